@@ -1,0 +1,180 @@
+/* Kiln's IR: a tree of instructions in SSA form, with structured control flow and no jumps.
+
+   A value is visible in the rest of its block and in the blocks nested there. What must outlive a block, or
+   change from turn to turn, goes through a variable. One set of data structures serves two stages:
+
+   Tile IR describes a block. Parallelism is in EACH and the whole-tile operations; variables declared outside
+   any EACH are the block's, and arrays among them are its tiles.
+   Lane IR describes a lane. Variables are the lane's own and have at most one axis, shared memory is a slot,
+   and barriers and shuffles are explicit. A back end only spells it.
+
+   Values are bool, i32, i64 or f32. A narrower element is held in an i32: integers extended by their sign,
+   f16 and bf16 as their bits. */
+#ifndef KILN_IR_H
+#define KILN_IR_H
+
+#include "codegen/support.h"
+#include "tiling/manifest.h"
+
+#include <stdio.h>
+
+enum { IR_MAX_RANK = 6 };
+
+typedef enum { IR_VOID, IR_BOOL, IR_I32, IR_I64, IR_F32 } ir_type;
+
+enum {
+    OP_PURE = 1 << 0,   /* depends on its operands alone */
+    OP_COSTLY = 1 << 1, /* pure, but never run ahead of its condition */
+    OP_COMMUTES = 1 << 2,
+    OP_COMPARES = 1 << 3,
+    OP_CONVERTS = 1 << 4,
+    OP_EFFECT = 1 << 5, /* stays even if nothing uses it */
+    OP_TILE = 1 << 6,   /* tile IR only */
+    OP_LANE = 1 << 7,   /* lane IR only */
+};
+
+typedef enum {
+#define OP(id, name, operands, blocks, traits) IR_##id,
+#include "codegen/ir/ops.def"
+#undef OP
+    IR_OP_COUNT
+} ir_op;
+
+typedef struct {
+    const char *name;
+    int operands, blocks;
+    unsigned traits;
+} ir_op_info;
+
+extern const ir_op_info ir_ops[IR_OP_COUNT];
+
+/* The operands of LOAD, STORE and ATOMIC. The pointer is a number within the slot, the same in every lane. */
+enum { IR_ARG_POINTER, IR_ARG_OFFSET, IR_ARG_MASK, IR_ARG_VALUE, IR_ARG_EXPECTED };
+
+/* How ATOMIC and REDUCE combine values. The element type gives the sign. */
+typedef enum {
+    IR_COMBINE_ADD,
+    IR_COMBINE_MIN,
+    IR_COMBINE_MAX,
+    IR_COMBINE_AND,
+    IR_COMBINE_OR,
+    IR_COMBINE_XOR,
+    IR_COMBINE_EXCHANGE,
+    IR_COMBINE_COMPARE_EXCHANGE,
+} ir_combine;
+
+typedef struct {
+    const char *file;
+    int line, column;
+} ir_position;
+
+/* Memory outside the lane: a kernel argument, or shared memory. */
+typedef struct ir_slot {
+    manifest_slot abi;
+    int first_pointer;       /* its place in kiln_kernel_args.pointers, once the kernel is finished */
+    struct ir_slot *aliases; /* the slot whose memory it may share */
+    bool shared;
+    kiln_dtype shared_element; /* KILN_U32 or KILN_U64 once allocated; every access has that size */
+    int64_t shared_count;
+    bool coherent; /* one lane may read what another wrote, across a barrier */
+    int id;        /* its index in ir_kernel.slots */
+} ir_slot;
+
+typedef struct {
+    const char *name;
+    kiln_dtype element;
+    int rank;
+    int64_t extents[IR_MAX_RANK];
+    int id; /* dense within the kernel, after ir_number */
+} ir_var;
+
+typedef struct ir_inst ir_inst;
+
+typedef struct {
+    ir_inst *first, *last;
+    ir_inst *owner; /* NULL for the kernel's body */
+} ir_block;
+
+struct ir_inst {
+    ir_op op;
+    ir_type type;
+    int arg_count;
+    ir_inst **args;
+    ir_block *blocks;
+    int64_t imm;
+    ir_slot *slot;
+    ir_var *var, *source;
+    kiln_dtype element; /* of a memory access or a tiling field */
+    ir_combine kind;
+    int width;         /* elements per access; in tile IR, how many neighbouring turns may share one */
+    int64_t low, high; /* bounds on an integer, read as signed */
+    ir_position position;
+    ir_block *parent;
+    ir_inst *previous, *next;
+    int id,
+        last_id; /* after ir_number: its place in program order, and that of the last instruction inside */
+};
+
+typedef struct {
+    kiln_arena *arena;
+    const char *name;
+    ir_block *body;
+    bool lane_stage;
+    int inst_count, var_count; /* after ir_number */
+    KILN_LIST(ir_slot *) slots;
+    int lanes;
+    uint32_t tiling_bytes;
+    /* What the passes found out; the manifest's build is made from it. A TILING at a constant offset that
+       lies wholly within tiling_inline_bytes is read from the arguments, and any other through the address.
+     */
+    KILN_LIST(manifest_fact) facts;
+    manifest_words tiles;
+    int pointer_count;
+    uint32_t shared_bytes, tiling_inline_bytes;
+    bool tiling_by_address;
+    const char *refusal; /* set when the knobs do not suit the kernel or the target */
+} ir_kernel;
+
+#define ir_each(inst, block) for (ir_inst *inst = (block)->first; inst; inst = inst->next)
+/* Every instruction in the block, however deep, in program order. */
+#define ir_each_nested(inst, block) \
+    for (ir_inst *inst = (block)->first; inst; inst = ir_following(inst, block))
+
+ir_inst *ir_following(const ir_inst *inst, const ir_block *within);
+void ir_append(ir_block *block, ir_inst *inst);
+void ir_insert_before(ir_inst *place, ir_inst *inst);
+void ir_remove(ir_inst *inst);
+void ir_number(ir_kernel *kernel);
+
+ir_slot *ir_add_slot(ir_kernel *kernel, ir_slot slot);
+int64_t ir_var_elements(const ir_var *var);
+/* The nearest EACH around an instruction, or NULL. */
+ir_inst *ir_enclosing_each(const ir_inst *inst);
+
+ir_type ir_type_of(kiln_dtype element);
+int ir_element_bytes(kiln_dtype element);
+bool ir_is_signed(kiln_dtype element);
+bool ir_is_float(kiln_dtype element);
+
+static inline bool ir_has(const ir_inst *inst, unsigned traits)
+{
+    return ir_ops[inst->op].traits & traits;
+}
+
+static inline bool ir_is(const ir_inst *inst, int64_t constant)
+{
+    return inst->op == IR_CONST && inst->imm == constant;
+}
+
+/* Whether `inner` is `outer` or lies within it. Needs ir_number. */
+static inline bool ir_contains(const ir_inst *outer, const ir_inst *inner)
+{
+    return outer->id <= inner->id && inner->id <= outer->last_id;
+}
+
+/* Prints the kernel. `complaint`, if any, goes under the instruction `culprit`. */
+void ir_print(FILE *out, ir_kernel *kernel, const ir_inst *culprit, const char *complaint);
+/* Returns NULL, or what is wrong and where. */
+const char *ir_verify(ir_kernel *kernel, const ir_inst **culprit);
+
+#endif

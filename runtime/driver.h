@@ -1,0 +1,89 @@
+/* What a device API must supply. The public functions check their arguments, so a driver need not.
+
+   A driver's objects start with the structs below, and it allocates them itself. */
+#ifndef KILN_DRIVER_H
+#define KILN_DRIVER_H
+
+#include "tiling/manifest.h"
+
+#include <kiln/kiln.h>
+#include <kiln/package.h>
+
+typedef struct kiln_driver kiln_driver;
+typedef struct driver_kernel driver_kernel;
+
+struct kiln_device {
+    const kiln_driver *driver;
+    kiln_profile profile;
+    char name[32], description[384];
+    bool software; /* it runs on the host's processor */
+};
+
+struct kiln_buffer {
+    kiln_device *device;
+    uint64_t bytes;
+    uint64_t address; /* what goes into kiln_kernel_args.pointers */
+};
+
+struct kiln_stream {
+    kiln_device *device;
+};
+
+struct kiln_timer {
+    kiln_device *device;
+};
+
+/* A plan's tiling data, where kernels can read it. */
+typedef struct {
+    kiln_buffer *buffer;
+    uint64_t offset, bytes;
+} driver_constants;
+
+typedef struct {
+    driver_kernel *kernel;
+    uint32_t blocks[3];     /* none is 0; the driver runs a large grid in parts */
+    kiln_kernel_args *args; /* first_block is the driver's to set */
+    uint32_t arg_bytes;
+} driver_launch;
+
+struct kiln_driver {
+    const char *name;
+    kiln_status (*count)(size_t *count, kiln_error *error);
+    kiln_status (*open)(size_t index, kiln_device **device, kiln_error *error);
+    void (*close)(kiln_device *device);
+
+    kiln_status (*buffer_create)(kiln_device *device, uint64_t bytes, kiln_buffer **buffer,
+                                 kiln_error *error);
+    void (*buffer_destroy)(kiln_buffer *buffer);
+    kiln_status (*write)(kiln_binding to, const void *data, uint64_t bytes, kiln_error *error);
+    kiln_status (*read)(kiln_binding from, void *data, uint64_t bytes, kiln_error *error);
+
+    /* Both are called for every plan, so both are cheap after the first time. */
+    kiln_status (*constants_create)(kiln_device *device, const void *data, uint64_t bytes,
+                                    driver_constants *constants, kiln_error *error);
+    void (*constants_destroy)(driver_constants constants);
+
+    /* A kernel lasts until its device closes, whatever becomes of the package; loading the same code again
+       gives the same one. `native` is set for a build in host code. */
+    kiln_status (*kernel_load)(kiln_device *device, const manifest_build *build, kiln_native_kernel *native,
+                               driver_kernel **kernel, kiln_error *error);
+
+    kiln_status (*stream_create)(kiln_device *device, kiln_stream **stream, kiln_error *error);
+    void (*stream_destroy)(kiln_stream *stream);
+    kiln_status (*flush)(kiln_stream *stream, kiln_error *error);
+    kiln_status (*sync)(kiln_stream *stream, kiln_error *error);
+    /* Each of these sees all that the stream did before. A clear's offset and size are multiples of 4. */
+    kiln_status (*launch)(kiln_stream *stream, const driver_launch *launch, kiln_error *error);
+    kiln_status (*clear)(kiln_stream *stream, kiln_binding to, uint64_t bytes, kiln_error *error);
+    kiln_status (*copy)(kiln_stream *stream, kiln_binding to, kiln_binding from, uint64_t bytes,
+                        kiln_error *error);
+
+    kiln_status (*timer_create)(kiln_device *device, kiln_timer **timer, kiln_error *error);
+    void (*timer_destroy)(kiln_timer *timer);
+    kiln_status (*timer_mark)(kiln_timer *timer, kiln_stream *stream, bool stop, kiln_error *error);
+    kiln_status (*timer_read)(kiln_timer *timer, double *seconds, kiln_error *error);
+};
+
+extern const kiln_driver kiln_vulkan_driver, kiln_twin_driver;
+
+#endif

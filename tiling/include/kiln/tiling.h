@@ -1,0 +1,107 @@
+/* The tiling API: what an operator's host code calls while a plan is made.
+
+   Host code imports no Kiln symbol. Every call goes through the table in kiln_tiler, to which later releases
+   only append. A function that misuses the table fails the plan with a message. */
+#ifndef KILN_TILING_H
+#define KILN_TILING_H
+
+#include <kiln/types.h>
+#include <stdarg.h>
+
+/* A tensor argument, as host code sees it. */
+typedef struct kiln_operand {
+    uint32_t dtype; /* KILN_NO_TYPE when an optional tensor is absent */
+    int32_t rank;
+    int64_t count;
+    const int64_t *shape;
+    const int64_t *strides; /* in elements */
+} kiln_operand;
+
+typedef struct kiln_ints {
+    int64_t count; /* 0 when the attribute is absent */
+    const int64_t *at;
+} kiln_ints;
+
+typedef struct kiln_tiler kiln_tiler;
+struct kiln_tiler {
+    uint32_t size;
+    const kiln_profile *profile;
+    const char *(*say)(kiln_tiler *p, const char *format, va_list values);
+    void (*launch)(kiln_tiler *p, const char *kernel, const int64_t blocks[3]);
+    void (*scratch)(kiln_tiler *p, const char *name, int64_t count, int64_t element_bytes);
+    void (*score)(kiln_tiler *p, int score, const char *why);
+    bool (*given)(kiln_tiler *p, const void *field);
+    void (*set_shape)(kiln_tiler *p, kiln_operand *output, int rank, const int64_t *shape);
+    int (*further_tensor)(kiln_tiler *p, const char *name, kiln_operand *found);
+    bool (*further_number)(kiln_tiler *p, const char *name, double *found);
+    const char *(*parse_number)(kiln_tiler *p, const char *text, double *found);
+};
+
+/* Formats a refusal or a reason. The text lives as long as the plan is being made. */
+__attribute__((format(printf, 2, 3))) static inline const char *kiln_say(kiln_tiler *p, const char *format,
+                                                                         ...)
+{
+    va_list values;
+    va_start(values, format);
+    const char *text = p->say(p, format, values);
+    va_end(values);
+    return text;
+}
+
+static inline void kiln_add_launch(kiln_tiler *p, const char *kernel, const int64_t blocks[3])
+{
+    p->launch(p, kernel, blocks);
+}
+
+static inline void kiln_add_scratch(kiln_tiler *p, const char *name, const void *typed, int64_t count,
+                                    int64_t element_bytes)
+{
+    (void)typed; /* there for the front end, which checks it against the kernels' parameters */
+    p->scratch(p, name, count, element_bytes);
+}
+
+/* Appends a launch of `kernel` on a grid of one to three extents, each below 2^31. Launches run in order, and
+   each sees what the earlier ones wrote. An empty grid launches nothing. */
+#define kiln_launch(p, kernel, ...) \
+    ((void)(kernel), kiln_add_launch(p, #kernel, (const int64_t[]){ __VA_ARGS__, 1, 1 }))
+
+/* Reserves `count` elements of workspace, uninitialised. Kernels take it as the parameter `type *name`. */
+#define kiln_scratch(p, type, name, count) kiln_add_scratch(p, #name, (const type *)0, count, sizeof(type))
+
+/* The operator's heuristic. Of the applicable candidates the highest score wins, then the first in the table.
+   The score is 0 unless set; `kiln explain` prints why. */
+static inline void kiln_score(kiln_tiler *p, int score, const char *why)
+{
+    p->score(p, score, why);
+}
+
+/* Whether the caller passed this member of the prototype, as opposed to leaving it at its default. */
+#define kiln_given(p, member) ((p)->given(p, &(member)))
+
+/* Gives an output a shape that the prototype cannot spell. Only the prepare function may call it. */
+static inline void kiln_set_shape(kiln_tiler *p, kiln_operand *output, int rank, const int64_t *shape)
+{
+    p->set_shape(p, output, rank, shape);
+}
+
+/* Claims a tensor that the prototype does not name (see KILN_FURTHER_IN), and returns its place in the
+   kernels' list of pointers, or -1 if the caller passed none. Places are given out in the order of first
+   claim. Only the prepare function may claim; an argument that it leaves unclaimed is refused as unknown. */
+static inline int kiln_further_tensor(kiln_tiler *p, const char *name, kiln_operand *found)
+{
+    return p->further_tensor(p, name, found);
+}
+
+/* Claims a single number in the same way. Leaves `found` alone if the caller passed none. */
+static inline bool kiln_further_number(kiln_tiler *p, const char *name, double *found)
+{
+    return p->further_number(p, name, found);
+}
+
+/* Reads a number whatever the locale. Returns the rest of the text, or NULL if it starts with no number. */
+static inline const char *kiln_parse_number(kiln_tiler *p, const char *text, double *found)
+{
+    return p->parse_number(p, text, found);
+}
+
+#endif

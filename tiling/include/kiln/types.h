@@ -1,0 +1,75 @@
+/* What programs, operators and the compiler all speak of: element types, tiling keys, device profiles.
+   Every number here is stored in packages, so none may change. */
+#ifndef KILN_TYPES_H
+#define KILN_TYPES_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define KILN_MAX_RANK 8
+
+typedef enum kiln_dtype {
+    KILN_NO_TYPE = 0,
+    KILN_F32 = 1,
+    KILN_F16 = 2,
+    KILN_BF16 = 3,
+    KILN_F64 = 4,
+    KILN_S8 = 5,
+    KILN_U8 = 6,
+    KILN_I16 = 7,
+    KILN_U16 = 8,
+    KILN_I32 = 9,
+    KILN_U32 = 10,
+    KILN_I64 = 11,
+    KILN_U64 = 12,
+    KILN_BOOL = 13,
+    KILN_C64 = 14, /* a pair of f32 */
+    /* In prototypes only: any type of that many bits, for operators that just move values. */
+    KILN_ANY8 = 15,
+    KILN_ANY16 = 16,
+    KILN_ANY32 = 17,
+    KILN_ANY64 = 18,
+} kiln_dtype;
+
+/* Families of tiling keys. An operator may number more variants inside one: 10001, 10002, ... */
+enum {
+    KILN_KEY_DIMENSION_BASE = 10000, /* blocks walk whole tiles along a dimension */
+    KILN_KEY_EMPTY_OUTPUT = 20000,   /* no element to compute; at most shapes are written */
+    KILN_KEY_SIMT = 40000,           /* lanes work on elements of their own */
+};
+
+typedef enum kiln_vendor {
+    KILN_VENDOR_OTHER = 0,
+    KILN_VENDOR_NVIDIA = 1,
+    KILN_VENDOR_AMD = 2,
+    KILN_VENDOR_ARM = 3,
+    KILN_VENDOR_INTEL = 4,
+} kiln_vendor;
+
+/* What a binary may need of a device. */
+enum {
+    KILN_FEATURE_INT64 = 1 << 0,     /* 64-bit integer arithmetic */
+    KILN_FEATURE_FLOAT16 = 1 << 1,   /* conversion between f32 and f16 that rounds to nearest even */
+    KILN_FEATURE_STORAGE8 = 1 << 2,  /* loads and stores of single bytes */
+    KILN_FEATURE_STORAGE16 = 1 << 3, /* loads and stores of 16-bit units */
+};
+
+/* A device, as data. Profiles have names, so a plan can be made for a device that is not there.
+   The library owns every profile; later releases append fields. */
+typedef struct kiln_profile {
+    uint32_t size;
+    uint32_t vendor;         /* a kiln_vendor */
+    const char *name;        /* "vulkan", "gfx90a", "twin" */
+    const char *isa;         /* profiles with the same isa run the same binaries */
+    uint64_t features;       /* KILN_FEATURE_* */
+    uint32_t cores;          /* multiprocessors or compute units; an estimate where the API does not tell */
+    uint32_t subgroup_size;  /* 0 where only the device knows */
+    uint32_t max_lanes;      /* per block */
+    uint32_t shared_bytes;   /* per block */
+    uint32_t argument_bytes; /* how much a launch passes by value */
+    uint32_t simt_words;     /* how many words one block should read straight from global memory */
+    uint64_t max_buffer_bytes;
+} kiln_profile;
+
+#endif
