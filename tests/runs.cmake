@@ -1,0 +1,7 @@
+foreach(folder unit cli compiler)
+  add_test(NAME ${folder} COMMAND test_${folder})
+endforeach()
+foreach(index 0 1)
+  add_test(NAME ops-twin-${index} COMMAND test_ops)
+  set_tests_properties(ops-twin-${index} PROPERTIES ENVIRONMENT KILN_TEST_DEVICE=twin:${index})
+endforeach()

@@ -1,0 +1,2 @@
+kiln_sources(sources .)
+add_library(kiln_tiling OBJECT ${sources})

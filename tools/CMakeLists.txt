@@ -1,0 +1,16 @@
+# A program is its folder's main.c and a library of the rest, which tests can link.
+function(kiln_program name library folder)
+  kiln_sources(sources ${folder})
+  list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+  file(GLOB main CONFIGURE_DEPENDS ${folder}/main.c) # until every folder has sources
+  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.c CONTENT "")
+  add_library(${library} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.c)
+  target_link_libraries(${library} PUBLIC ${ARGN})
+  add_executable(${name} ${main} ${PROJECT_BINARY_DIR}/empty.c)
+  target_link_libraries(${name} PRIVATE ${library})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+endfunction()
+
+kiln_program(kiln kiln_cli cli kiln_static m)
+kiln_program(kiln-compile kiln_compiler compiler kiln_dsl)
+add_dependencies(kiln-compile kiln_headers)
