@@ -1,0 +1,40 @@
+/* Inside operators and plans. The `kiln` command reads these to list and to explain: an operator's manifest
+   is op->prototype.op, and a plan's launches are plan->schedule.launches. */
+#ifndef KILN_PLAN_H
+#define KILN_PLAN_H
+
+#include "runtime/driver.h"
+#include "tiling/schedule.h"
+
+struct kiln_operator {
+    kiln_prototype prototype;
+    const kiln_host_code *const *hosts;
+    KILN_LIST(kiln_param) params;
+};
+
+struct kiln_package {
+    kiln_arena arena; /* holds the package itself too */
+    void *library;    /* from dlopen; NULL if it is linked in */
+    kiln_manifest manifest;
+    kiln_operator *operators;
+};
+
+struct kiln_plan {
+    kiln_arena arena; /* holds the plan itself too */
+    const kiln_operator *op;
+    kiln_device *device; /* NULL if it was made for a profile alone */
+    const kiln_profile *profile;
+    kiln_schedule schedule;
+    driver_kernel **kernels; /* one per launch; NULL if the plan cannot run */
+    driver_constants constants;
+};
+
+/* Fails only when memory runs out. */
+bool kiln_operator_init(kiln_operator *op, const manifest_operator *manifest,
+                        const kiln_host_code *const *hosts, kiln_arena *arena);
+
+/* The caller's arguments at this release's size: `args` itself, or a copy in the arena. */
+kiln_status kiln_current_args(const kiln_operator *op, const kiln_arg **args, size_t count, kiln_arena *arena,
+                              kiln_error *error);
+
+#endif

@@ -1,0 +1,73 @@
+/* A schedule is what planning decides: the tensors, the variant, its tiling data, launches and workspace.
+   It speaks of a profile, never of a device; the runtime adds that. */
+#ifndef KILN_SCHEDULE_H
+#define KILN_SCHEDULE_H
+
+#include "tiling/prototype.h"
+
+#include <kiln/kiln.h>
+#include <kiln/package.h>
+
+enum {
+    SCHEDULE_ALIGNMENT = 16, /* of the workspace, of each scratch, and of a tensor by default */
+    SCHEDULE_STATUS_BYTES = KILN_STATUS_ENTRIES * sizeof(uint64_t),
+    SCHEDULE_MAX_POINTERS = 32, /* a launch has a `present` bit for each */
+};
+
+typedef struct {
+    kiln_tensor described;
+    const int64_t *strides;
+    int64_t count, span; /* in elements */
+    uint64_t alignment;  /* in bytes; at least the element's own */
+    bool dense;
+    int may_replace; /* the input whose very memory this output may have, or NO_INDEX */
+    int data_dim;    /* the member that yields its outermost extent, or NO_INDEX */
+} scheduled_tensor;
+
+typedef struct {
+    enum { POINTER_NULL, POINTER_TENSOR, POINTER_WORKSPACE } kind;
+    uint64_t at; /* a tensor's index, or an offset in bytes */
+} scheduled_pointer;
+
+typedef struct {
+    const manifest_kernel *kernel;
+    const manifest_build *build; /* NULL if the package has none for the profile */
+    uint32_t blocks[3];
+    scheduled_pointer *pointers;
+    uint32_t pointer_count;
+} scheduled_launch;
+
+typedef struct {
+    const manifest_signature *signature;
+    KILN_LIST(scheduled_tensor) tensors;
+    KILN_LIST(scheduled_launch) launches;
+    const unsigned char *tiling; /* signature->tiling_bytes, then zeros up to a multiple of 16 */
+    uint64_t workspace_bytes;
+    const kiln_candidate *choice;
+    const char *choice_why;               /* with `explain`: what the heuristic said of it, or NULL */
+    KILN_LIST(kiln_candidate) candidates; /* with `explain` */
+} kiln_schedule;
+
+typedef struct {
+    const kiln_prototype *prototype;
+    const kiln_host_code *const *hosts;
+    const kiln_profile *profile;
+    const kiln_arg *args;
+    size_t arg_count;
+    uint32_t key, candidate; /* as in kiln_plan_options */
+    bool explain;
+    bool on_device; /* only binaries that can run count as built */
+} schedule_request;
+
+/* The schedule lives in the arena and in the manifest. So does the message that a failure leaves. */
+kiln_status kiln_schedule_make(const schedule_request *request, kiln_arena *arena, kiln_schedule *schedule,
+                               const char **message);
+
+/* The size of a build's kiln_kernel_args. */
+static inline uint32_t kiln_argument_bytes(const manifest_build *build, uint32_t pointer_count)
+{
+    uint32_t addresses = pointer_count + (build->tiling_by_address ? 1 : 0);
+    return (uint32_t)(sizeof(kiln_kernel_args) + addresses * sizeof(uint64_t)) + build->tiling_inline_bytes;
+}
+
+#endif
