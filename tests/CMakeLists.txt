@@ -22,7 +22,8 @@ target_link_libraries(kiln_test_support PUBLIC kiln_cli ${KILN_CRITERION_LIBRARY
 add_dependencies(kiln_test_support kiln_criterion)
 
 foreach(folder unit ops cli compiler)
-  kiln_sources(sources ${folder})
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
+  list(APPEND sources ${PROJECT_BINARY_DIR}/empty.c) # until every folder has sources
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE kiln_test_support)
 endforeach()
