@@ -25,12 +25,17 @@ struct kiln_buffer {
     uint64_t address; /* what goes into kiln_kernel_args.pointers */
 };
 
+/* A driver zeroes what follows `device` in these two; it is the public functions' to keep. */
 struct kiln_stream {
     kiln_device *device;
+    kiln_timer *timers; /* those marked on it that no sync has finished yet */
 };
 
 struct kiln_timer {
     kiln_device *device;
+    enum { TIMER_UNUSED, TIMER_STARTED, TIMER_STOPPED, TIMER_READY } state;
+    kiln_stream *stream; /* while started or stopped */
+    kiln_timer *next;
 };
 
 /* A plan's tiling data, where kernels can read it. */

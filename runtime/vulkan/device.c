@@ -1,0 +1,137 @@
+/* Opens a Vulkan device with one compute queue and every optional feature that a kernel may declare. A device
+   starts zeroed and close_device takes it in any state, so a failure at any step has the same clean-up. */
+#include "runtime/vulkan/vulkan.h"
+
+#include <stdlib.h>
+
+static kiln_status count_devices(size_t *count, kiln_error *error)
+{
+    vk_api vk;
+    vk_physical *list = NULL;
+    kiln_status status = kiln_vk_open_api(&vk, error);
+    if (!status)
+        status = kiln_vk_list_devices(&vk, &list, count, error);
+    free(list);
+    kiln_vk_close_api(&vk);
+    return status;
+}
+
+static kiln_status choose_physical(vk_device *d, size_t index, kiln_error *error)
+{
+    vk_physical *list;
+    size_t count;
+    kiln_status status = kiln_vk_list_devices(&d->vk, &list, &count, error);
+    if (status)
+        return status;
+    if (index < count)
+        d->physical = list[index];
+    else
+        status = kiln_fail(error, KILN_NOT_FOUND,
+                           "there is no vulkan:%zu; the last Vulkan device is vulkan:%zu", index, count - 1);
+    free(list);
+    return status;
+}
+
+static kiln_status create_device(vk_device *d, kiln_error *error)
+{
+    const vk_physical *p = &d->physical;
+    VkPhysicalDeviceSubgroupSizeControlFeatures subgroups = p->subgroup_features;
+    subgroups.pNext = NULL;
+    VkPhysicalDeviceVulkan12Features features12 = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_2_FEATURES,
+        .pNext = subgroups.computeFullSubgroups ? &subgroups : NULL,
+        .storageBuffer8BitAccess = p->features12.storageBuffer8BitAccess,
+        .shaderFloat16 = p->features12.shaderFloat16,
+        .shaderInt8 = p->features12.shaderInt8,
+        .shaderSubgroupExtendedTypes = p->features12.shaderSubgroupExtendedTypes,
+        .bufferDeviceAddress = VK_TRUE,
+    };
+    VkPhysicalDeviceVulkan11Features features11 = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_VULKAN_1_1_FEATURES,
+        .pNext = &features12,
+        .storageBuffer16BitAccess = p->features11.storageBuffer16BitAccess,
+    };
+    VkPhysicalDeviceFeatures features = { .shaderInt64 = p->features.shaderInt64,
+                                          .shaderInt16 = p->features.shaderInt16 };
+    VkDeviceQueueCreateInfo queue = { VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                      .queueFamilyIndex = p->queue_family, .queueCount = 1,
+                                      .pQueuePriorities = &(float){ 1 } };
+    const char *extension = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
+    VkDeviceCreateInfo info = {
+        VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .pNext = &features11,
+        .queueCreateInfoCount = 1,
+        .pQueueCreateInfos = &queue,
+        .enabledExtensionCount =
+            subgroups.computeFullSubgroups && p->properties.apiVersion < VK_API_VERSION_1_3,
+        .ppEnabledExtensionNames = &extension,
+        .pEnabledFeatures = &features,
+    };
+    VkDevice handle;
+    kiln_status status =
+        kiln_vk_check(d->vk.CreateDevice(p->handle, &info, NULL, &handle), "open the device", error);
+    if (status)
+        return status;
+    d->handle = handle;
+    status = kiln_vk_load_device_functions(&d->vk, handle, error);
+    if (!status)
+        d->vk.GetDeviceQueue(handle, p->queue_family, 0, &d->queue);
+    return status;
+}
+
+static void close_device(kiln_device *device)
+{
+    vk_device *d = (vk_device *)device;
+    if (d->queue) {
+        kiln_vk_release_pools(d);
+        kiln_vk_release_kernels(d);
+    }
+    if (d->vk.DestroyDevice)
+        d->vk.DestroyDevice(d->handle, NULL);
+    kiln_vk_close_api(&d->vk);
+    free(d);
+}
+
+static kiln_status open_device(size_t index, kiln_device **device, kiln_error *error)
+{
+    vk_device *d = calloc(1, sizeof *d);
+    if (!d)
+        return kiln_vk_check(VK_ERROR_OUT_OF_HOST_MEMORY, "open the device", error);
+    d->queue_lock = d->transfer_lock = d->constants_lock = d->kernel_lock =
+        (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+
+    kiln_status status;
+    if ((status = kiln_vk_open_api(&d->vk, error)) || (status = choose_physical(d, index, error)) ||
+        (status = kiln_vk_describe(&d->physical, &d->base, error)) || (status = create_device(d, error)) ||
+        (status = kiln_vk_prepare_kernels(d, error))) {
+        close_device(&d->base);
+        return status;
+    }
+    *device = &d->base;
+    return KILN_OK;
+}
+
+const kiln_driver kiln_vulkan_driver = {
+    .name = "vulkan",
+    .count = count_devices,
+    .open = open_device,
+    .close = close_device,
+    .buffer_create = kiln_vk_buffer_create,
+    .buffer_destroy = kiln_vk_buffer_destroy,
+    .write = kiln_vk_write,
+    .read = kiln_vk_read,
+    .constants_create = kiln_vk_constants_create,
+    .constants_destroy = kiln_vk_constants_destroy,
+    .kernel_load = kiln_vk_kernel_load,
+    .stream_create = kiln_vk_stream_create,
+    .stream_destroy = kiln_vk_stream_destroy,
+    .flush = kiln_vk_flush,
+    .sync = kiln_vk_sync,
+    .launch = kiln_vk_launch,
+    .clear = kiln_vk_clear,
+    .copy = kiln_vk_copy,
+    .timer_create = kiln_vk_timer_create,
+    .timer_destroy = kiln_vk_timer_destroy,
+    .timer_mark = kiln_vk_timer_mark,
+    .timer_read = kiln_vk_timer_read,
+};

@@ -1,0 +1,193 @@
+/* Turns a build's SPIR-V into a pipeline, once per device, and records the commands that launch one.
+
+   Pipelines are found again by their code, of which each keeps a copy. The code's length picks the bucket, so
+   a look-up costs one memcmp and no hashing. All pipelines share one layout: push constants and nothing else.
+ */
+#include "runtime/vulkan/vulkan.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { SPIRV_MAGIC = 0x07230203, SPIRV_HEADER_BYTES = 20, MIN_SUBGROUP_SIZE = 4, MAX_SUBGROUP_SIZE = 64 };
+
+struct driver_kernel {
+    driver_kernel *next;
+    VkPipeline pipeline;
+    uint32_t code_bytes;
+    uint32_t code[];
+};
+
+kiln_status kiln_vk_prepare_kernels(vk_device *d, kiln_error *error)
+{
+    VkPushConstantRange arguments = { VK_SHADER_STAGE_COMPUTE_BIT, 0, d->base.profile.argument_bytes };
+    VkPipelineLayoutCreateInfo info = { VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
+                                        .pushConstantRangeCount = 1, .pPushConstantRanges = &arguments };
+    VkPipelineLayout layout;
+    kiln_status status = kiln_vk_check(d->vk.CreatePipelineLayout(d->handle, &info, NULL, &layout),
+                                       "make a pipeline layout", error);
+    if (status)
+        return status;
+    d->layout = layout;
+
+    if (kiln_vk_cuts_loops_short(&d->physical))
+        status = kiln_vk_allocate(d, sizeof(kiln_loop_probe), MEMORY_HOST, &d->loop_probe, error);
+    if (d->loop_probe.mapped)
+        *(kiln_loop_probe *)d->loop_probe.mapped = (kiln_loop_probe){ .turns = 2 };
+    return status;
+}
+
+static void destroy_kernel(vk_device *d, driver_kernel *kernel)
+{
+    d->vk.DestroyPipeline(d->handle, kernel->pipeline, NULL);
+    free(kernel);
+}
+
+void kiln_vk_release_kernels(vk_device *d)
+{
+    for (size_t i = 0; i < KERNEL_BUCKETS; i++) {
+        for (driver_kernel *kernel = d->kernels[i], *next; kernel; kernel = next) {
+            next = kernel->next;
+            destroy_kernel(d, kernel);
+        }
+    }
+    d->vk.DestroyPipelineLayout(d->handle, d->layout, NULL);
+    kiln_vk_release(d, &d->loop_probe);
+}
+
+uint64_t kiln_vk_loops_cut(vk_device *d)
+{
+    kiln_loop_probe *probe = (kiln_loop_probe *)d->loop_probe.mapped;
+    if (!probe)
+        return 0;
+    pthread_mutex_lock(&d->kernel_lock);
+    uint64_t count = d->loops_cut += __atomic_exchange_n(&probe->cut_short, 0, __ATOMIC_SEQ_CST);
+    pthread_mutex_unlock(&d->kernel_lock);
+    return count;
+}
+
+vk_subgroups kiln_vk_choose_subgroups(const vk_physical *p, uint32_t lanes)
+{
+    const VkSubgroupFeatureFlags operations = VK_SUBGROUP_FEATURE_BASIC_BIT |
+                                              VK_SUBGROUP_FEATURE_SHUFFLE_BIT |
+                                              VK_SUBGROUP_FEATURE_SHUFFLE_RELATIVE_BIT;
+    uint32_t size = smaller(p->properties11.subgroupSize, MAX_SUBGROUP_SIZE);
+    if ((p->properties11.subgroupSupportedOperations & operations) == operations &&
+        (p->properties11.subgroupSupportedStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+        p->subgroup_features.computeFullSubgroups && size >= MIN_SUBGROUP_SIZE &&
+        size >= p->subgroups.minSubgroupSize && lanes % size == 0) {
+        if (p->subgroup_features.subgroupSizeControl &&
+            (p->subgroups.requiredSubgroupSizeStages & VK_SHADER_STAGE_COMPUTE_BIT) &&
+            lanes / size <= p->subgroups.maxComputeWorkgroupSubgroups)
+            return (vk_subgroups){ size, .required = true };
+        if (p->subgroups.minSubgroupSize == p->subgroups.maxSubgroupSize)
+            return (vk_subgroups){ size };
+    }
+    return (vk_subgroups){ 1 };
+}
+
+static VkResult create_pipeline(const vk_device *d, const manifest_build *build, driver_kernel *kernel)
+{
+    VkShaderModuleCreateInfo source = { VK_STRUCTURE_TYPE_SHADER_MODULE_CREATE_INFO,
+                                        .codeSize = kernel->code_bytes, .pCode = kernel->code };
+    VkShaderModule module;
+    VkResult result = d->vk.CreateShaderModule(d->handle, &source, NULL, &module);
+    if (result)
+        return result;
+
+    vk_subgroups subgroups = kiln_vk_choose_subgroups(&d->physical, build->lanes);
+    uint32_t values[] = {
+        [KILN_SPEC_SUBGROUP_SIZE] = subgroups.size,
+        [KILN_SPEC_LOOP_PROBE_LOW] = (uint32_t)d->loop_probe.base.address,
+        [KILN_SPEC_LOOP_PROBE_HIGH] = (uint32_t)(d->loop_probe.base.address >> 32),
+    };
+    enum { VALUE_COUNT = sizeof values / sizeof values[0] };
+    VkSpecializationMapEntry entries[VALUE_COUNT];
+    for (uint32_t i = 0; i < VALUE_COUNT; i++)
+        entries[i] = (VkSpecializationMapEntry){ i, i * sizeof values[0], sizeof values[0] };
+
+    VkPipelineShaderStageRequiredSubgroupSizeCreateInfo required = {
+        VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_REQUIRED_SUBGROUP_SIZE_CREATE_INFO,
+        .requiredSubgroupSize = subgroups.size,
+    };
+    VkComputePipelineCreateInfo info = {
+        VK_STRUCTURE_TYPE_COMPUTE_PIPELINE_CREATE_INFO,
+        .stage = {
+            VK_STRUCTURE_TYPE_PIPELINE_SHADER_STAGE_CREATE_INFO,
+            .pNext = subgroups.required ? &required : NULL,
+            .flags = subgroups.size > 1 ? VK_PIPELINE_SHADER_STAGE_CREATE_REQUIRE_FULL_SUBGROUPS_BIT : 0,
+            .stage = VK_SHADER_STAGE_COMPUTE_BIT,
+            .module = module,
+            .pName = "main",
+            .pSpecializationInfo = &(VkSpecializationInfo){ VALUE_COUNT, entries, sizeof values, values },
+        },
+        .layout = d->layout,
+    };
+    result = d->vk.CreateComputePipelines(d->handle, VK_NULL_HANDLE, 1, &info, NULL, &kernel->pipeline);
+    d->vk.DestroyShaderModule(d->handle, module, NULL);
+    return result;
+}
+
+/* Gives the device's kernel with the build's code. If there is none, that becomes `fresh`, which may be NULL.
+ */
+static driver_kernel *intern(vk_device *d, const manifest_build *build, driver_kernel *fresh)
+{
+    pthread_mutex_lock(&d->kernel_lock);
+    driver_kernel **link = &d->kernels[build->code.count % KERNEL_BUCKETS];
+    while (*link && ((*link)->code_bytes != build->code.count ||
+                     memcmp((*link)->code, build->code.at, build->code.count) != 0))
+        link = &(*link)->next;
+    if (!*link)
+        *link = fresh;
+    driver_kernel *kernel = *link;
+    pthread_mutex_unlock(&d->kernel_lock);
+    return kernel;
+}
+
+kiln_status kiln_vk_kernel_load(kiln_device *device, const manifest_build *build, kiln_native_kernel *native,
+                                driver_kernel **kernel, kiln_error *error)
+{
+    (void)native;
+    vk_device *d = (vk_device *)device;
+    uint32_t bytes = build->code.count;
+    if (bytes < SPIRV_HEADER_BYTES || bytes % 4 || memcmp(build->code.at, &(uint32_t){ SPIRV_MAGIC }, 4) != 0)
+        return kiln_fail(error, KILN_BAD_PACKAGE, "a Vulkan kernel of the package is not SPIR-V");
+    if ((*kernel = intern(d, build, NULL)))
+        return KILN_OK;
+
+    /* Compiling is slow, so it holds no lock; of two threads that race, one throws its pipeline away. */
+    driver_kernel *fresh = malloc(sizeof *fresh + bytes);
+    VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (fresh) {
+        *fresh = (driver_kernel){ .code_bytes = bytes };
+        memcpy(fresh->code, build->code.at, bytes);
+        result = create_pipeline(d, build, fresh);
+    }
+    if (result) {
+        free(fresh);
+        return kiln_vk_check(result, "compile a kernel", error);
+    }
+    *kernel = intern(d, build, fresh);
+    if (*kernel != fresh)
+        destroy_kernel(d, fresh);
+    return KILN_OK;
+}
+
+/* The parts of a large grid are independent, like all blocks, so no barrier separates them. */
+void kiln_vk_record_launch(const vk_device *d, VkCommandBuffer commands, const driver_launch *launch)
+{
+    uint32_t words[MAX_ARGUMENT_BYTES / 4] = { 0 };
+    memcpy(words, launch->args, launch->arg_bytes);
+    const uint32_t *blocks = launch->blocks, *most = d->physical.properties.limits.maxComputeWorkGroupCount;
+
+    d->vk.CmdBindPipeline(commands, VK_PIPELINE_BIND_POINT_COMPUTE, launch->kernel->pipeline);
+    for (uint64_t z = 0; z < blocks[2]; z += most[2])
+        for (uint64_t y = 0; y < blocks[1]; y += most[1])
+            for (uint64_t x = 0; x < blocks[0]; x += most[0]) {
+                uint32_t first[] = { (uint32_t)x, (uint32_t)y, (uint32_t)z };
+                memcpy((char *)words + offsetof(kiln_kernel_args, first_block), first, sizeof first);
+                d->vk.CmdPushConstants(commands, d->layout, VK_SHADER_STAGE_COMPUTE_BIT, 0,
+                                       (launch->arg_bytes + 3) / 4 * 4, words);
+                d->vk.CmdDispatch(commands, smaller(blocks[0] - x, most[0]), smaller(blocks[1] - y, most[1]),
+                                  smaller(blocks[2] - z, most[2]));
+            }
+}

@@ -1,0 +1,83 @@
+/* Opens the system's Vulkan loader at run time, so that libkiln links without one. Each device has an
+   instance and a table of functions to itself, which keeps the library free of global state. */
+#include "runtime/vulkan/vulkan.h"
+
+#include <dlfcn.h>
+
+static const struct {
+    VkResult result;
+    kiln_status status;
+    const char *why;
+} failures[] = {
+    { VK_ERROR_OUT_OF_HOST_MEMORY, KILN_OUT_OF_MEMORY, "the host is out of memory" },
+    { VK_ERROR_OUT_OF_DEVICE_MEMORY, KILN_OUT_OF_MEMORY, "the device is out of memory" },
+    { VK_ERROR_TOO_MANY_OBJECTS, KILN_OUT_OF_MEMORY, "the device allows no more of them" },
+    { VK_ERROR_MEMORY_MAP_FAILED, KILN_OUT_OF_MEMORY, "the memory cannot be mapped" },
+    { VK_ERROR_INCOMPATIBLE_DRIVER, KILN_NOT_FOUND, "no Vulkan driver is installed" },
+    { VK_ERROR_LAYER_NOT_PRESENT, KILN_UNSUPPORTED, "a layer that the environment asks for is missing" },
+    { VK_ERROR_EXTENSION_NOT_PRESENT, KILN_UNSUPPORTED, "the driver lacks an extension" },
+    { VK_ERROR_FEATURE_NOT_PRESENT, KILN_UNSUPPORTED, "the device lacks a feature" },
+    { VK_ERROR_INITIALIZATION_FAILED, KILN_DEVICE_FAILED, "the driver failed to set it up" },
+    { VK_ERROR_DEVICE_LOST, KILN_DEVICE_FAILED,
+      "the device was lost: a kernel may have left its buffers, or run too long" },
+    { VK_NOT_READY, KILN_DEVICE_FAILED, "the device has not finished" },
+    { VK_TIMEOUT, KILN_DEVICE_FAILED, "the device did not answer" },
+};
+
+kiln_status kiln_vk_check(VkResult result, const char *action, kiln_error *error)
+{
+    if (result == VK_SUCCESS || result == VK_INCOMPLETE)
+        return KILN_OK;
+    for (size_t i = 0; i < sizeof failures / sizeof failures[0]; i++)
+        if (failures[i].result == result)
+            return kiln_fail(error, failures[i].status, "Vulkan cannot %s: %s", action, failures[i].why);
+    return kiln_fail(error, KILN_DEVICE_FAILED, "Vulkan cannot %s: the driver returned VkResult %d", action,
+                     (int)result);
+}
+
+#define LOAD(name) \
+    if (!(vk->name = (PFN_vk##name)find(owner, "vk" #name))) \
+        missing = "vk" #name;
+
+kiln_status kiln_vk_open_api(vk_api *vk, kiln_error *error)
+{
+    /* Drivers leave exit handlers and threads behind, so the loader is never unmapped. */
+    *vk = (vk_api){ .library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE) };
+    if (!vk->library)
+        return kiln_fail(error, KILN_NOT_FOUND, "the Vulkan loader is not installed (%s)", dlerror());
+    PFN_vkGetInstanceProcAddr find = (PFN_vkGetInstanceProcAddr)dlsym(vk->library, "vkGetInstanceProcAddr");
+    PFN_vkCreateInstance create = find ? (PFN_vkCreateInstance)find(NULL, "vkCreateInstance") : NULL;
+    if (!create)
+        return kiln_fail(error, KILN_NOT_FOUND, "libvulkan.so.1 is not a Vulkan loader");
+
+    VkApplicationInfo application = { VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Kiln",
+                                      .apiVersion = VK_API_VERSION_1_3 };
+    VkInstanceCreateInfo info = { VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application };
+    VkInstance owner;
+    kiln_status status = kiln_vk_check(create(&info, NULL, &owner), "start", error);
+    if (status)
+        return status;
+    vk->instance = owner;
+
+    const char *missing = NULL;
+    VK_INSTANCE_FUNCTIONS(LOAD)
+    return missing ? kiln_fail(error, KILN_NOT_FOUND, "the Vulkan loader is too old: it lacks %s", missing)
+                   : KILN_OK;
+}
+
+kiln_status kiln_vk_load_device_functions(vk_api *vk, VkDevice owner, kiln_error *error)
+{
+    PFN_vkGetDeviceProcAddr find = vk->GetDeviceProcAddr;
+    const char *missing = NULL;
+    VK_DEVICE_FUNCTIONS(LOAD)
+    return missing ? kiln_fail(error, KILN_UNSUPPORTED, "the Vulkan driver lacks %s", missing) : KILN_OK;
+}
+
+/* Also after kiln_vk_open_api has failed. */
+void kiln_vk_close_api(vk_api *vk)
+{
+    if (vk->DestroyInstance)
+        vk->DestroyInstance(vk->instance, NULL);
+    if (vk->library)
+        dlclose(vk->library);
+}

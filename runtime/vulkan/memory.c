@@ -1,0 +1,246 @@
+/* Vulkan memory. A caller's buffer is one device-local allocation, which the host reaches in chunks through a
+   staging buffer and a stream that the device keeps for that. Plans' constants are small and many, so they
+   share slabs of equal slots, mapped where the device allows: making a plan then submits nothing. */
+#include "runtime/vulkan/vulkan.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    STAGING_BYTES = 8 << 20,
+    SLAB_BYTES = 256 << 10, /* the most, unless one slot is larger */
+    SLAB_SLOTS = 64,
+    LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
+    MAPPABLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
+    CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
+};
+
+struct vk_slab {
+    vk_buffer buffer;
+    uint64_t slot_bytes;
+    uint64_t vacant; /* a bit per slot */
+    vk_slab *next;
+};
+
+/* Vulkan lists memory types so that the first with the wanted properties is the best. */
+static int find_memory_type(const vk_device *d, uint32_t allowed, VkMemoryPropertyFlags wanted)
+{
+    const VkPhysicalDeviceMemoryProperties *memory = &d->physical.memory;
+    for (uint32_t i = 0; i < memory->memoryTypeCount; i++)
+        if ((allowed >> i & 1) && (memory->memoryTypes[i].propertyFlags & wanted) == wanted)
+            return (int)i;
+    return -1;
+}
+
+static VkResult back_with_memory(vk_device *d, vk_memory_kind kind, vk_buffer *buffer)
+{
+    static const VkMemoryPropertyFlags choices[][2] = {
+        [MEMORY_DEVICE] = { LOCAL, 0 },
+        [MEMORY_DEVICE_MAPPED] = { LOCAL | MAPPABLE, LOCAL | MAPPABLE },
+        [MEMORY_HOST] = { MAPPABLE | CACHED, MAPPABLE },
+    };
+    VkMemoryRequirements needs;
+    d->vk.GetBufferMemoryRequirements(d->handle, buffer->handle, &needs);
+    int type = find_memory_type(d, needs.memoryTypeBits, choices[kind][0]);
+    if (type < 0)
+        type = find_memory_type(d, needs.memoryTypeBits, choices[kind][1]);
+    if (type < 0)
+        return VK_ERROR_FEATURE_NOT_PRESENT;
+
+    VkMemoryAllocateFlagsInfo flags = { VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
+                                        .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT };
+    VkMemoryAllocateInfo info = { VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size,
+                                  (uint32_t)type };
+    VkDeviceMemory memory;
+    VkResult result =
+        atomic_fetch_add(&d->allocations, 1) < d->physical.properties.limits.maxMemoryAllocationCount
+            ? d->vk.AllocateMemory(d->handle, &info, NULL, &memory)
+            : VK_ERROR_TOO_MANY_OBJECTS;
+    if (result) {
+        atomic_fetch_sub(&d->allocations, 1);
+        return result;
+    }
+    buffer->memory = memory;
+    return d->vk.BindBufferMemory(d->handle, buffer->handle, memory, 0);
+}
+
+kiln_status kiln_vk_allocate(vk_device *d, uint64_t bytes, vk_memory_kind kind, vk_buffer *buffer,
+                             kiln_error *error)
+{
+    VkBufferCreateInfo info = {
+        VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
+        .size = bytes + BUFFER_ALIGNMENT,
+        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
+                 VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+    };
+    *buffer = (vk_buffer){ { &d->base, bytes } };
+    VkBuffer handle;
+    void *mapped = NULL;
+    VkResult result = d->vk.CreateBuffer(d->handle, &info, NULL, &handle);
+    if (!result) {
+        buffer->handle = handle;
+        result = back_with_memory(d, kind, buffer);
+    }
+    if (!result && kind != MEMORY_DEVICE)
+        result = d->vk.MapMemory(d->handle, buffer->memory, 0, VK_WHOLE_SIZE, 0, &mapped);
+    if (result) {
+        kiln_vk_release(d, buffer);
+        char action[64];
+        snprintf(action, sizeof action, "make a buffer of %" PRIu64 " bytes", bytes);
+        return kiln_vk_check(result, action, error);
+    }
+
+    VkBufferDeviceAddressInfo which = { VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, .buffer = handle };
+    uint64_t address = d->vk.GetBufferDeviceAddress(d->handle, &which);
+    buffer->origin = -address % BUFFER_ALIGNMENT;
+    buffer->base.address = address + buffer->origin;
+    buffer->mapped = mapped ? (unsigned char *)mapped + buffer->origin : NULL;
+    return KILN_OK;
+}
+
+void kiln_vk_release(vk_device *d, vk_buffer *buffer)
+{
+    d->vk.DestroyBuffer(d->handle, buffer->handle, NULL);
+    if (buffer->memory) {
+        d->vk.FreeMemory(d->handle, buffer->memory, NULL);
+        atomic_fetch_sub(&d->allocations, 1);
+    }
+    *buffer = (vk_buffer){ 0 };
+}
+
+kiln_status kiln_vk_buffer_create(kiln_device *device, uint64_t bytes, kiln_buffer **buffer,
+                                  kiln_error *error)
+{
+    vk_buffer *made = malloc(sizeof *made);
+    if (!made)
+        return kiln_vk_check(VK_ERROR_OUT_OF_HOST_MEMORY, "make a buffer", error);
+    kiln_status status = kiln_vk_allocate((vk_device *)device, bytes, MEMORY_DEVICE, made, error);
+    if (status)
+        free(made);
+    else
+        *buffer = &made->base;
+    return status;
+}
+
+void kiln_vk_buffer_destroy(kiln_buffer *buffer)
+{
+    kiln_vk_release((vk_device *)buffer->device, (vk_buffer *)buffer);
+    free(buffer);
+}
+
+/* Copies `source` to the device, or the device to `target`: one of the two is NULL. */
+static kiln_status transfer(kiln_binding at, const char *source, char *target, uint64_t bytes,
+                            kiln_error *error)
+{
+    vk_device *d = (vk_device *)at.buffer->device;
+    kiln_binding staging = { &d->staging.base, 0 };
+    kiln_status status = KILN_OK;
+    pthread_mutex_lock(&d->transfer_lock);
+    if (!d->transfers)
+        status = kiln_vk_stream_create(&d->base, &d->transfers, error);
+    if (!status && !d->staging.mapped)
+        status = kiln_vk_allocate(d, STAGING_BYTES, MEMORY_HOST, &d->staging, error);
+
+    for (uint64_t done = 0; !status && done < bytes; done += STAGING_BYTES) {
+        uint64_t chunk = smaller(bytes - done, STAGING_BYTES);
+        kiln_binding part = { at.buffer, at.offset + done };
+        if (source)
+            memcpy(d->staging.mapped, source + done, chunk);
+        status = kiln_vk_copy(d->transfers, source ? part : staging, source ? staging : part, chunk, error);
+        if (!status)
+            status = kiln_vk_sync(d->transfers, error);
+        if (!status && target)
+            memcpy(target + done, d->staging.mapped, chunk);
+    }
+    pthread_mutex_unlock(&d->transfer_lock);
+    return status;
+}
+
+kiln_status kiln_vk_write(kiln_binding to, const void *data, uint64_t bytes, kiln_error *error)
+{
+    unsigned char *mapped = ((vk_buffer *)to.buffer)->mapped;
+    if (!mapped)
+        return transfer(to, data, NULL, bytes, error);
+    memcpy(mapped + to.offset, data, bytes);
+    return KILN_OK;
+}
+
+kiln_status kiln_vk_read(kiln_binding from, void *data, uint64_t bytes, kiln_error *error)
+{
+    return transfer(from, NULL, data, bytes, error);
+}
+
+static vk_slab *add_slab(vk_device *d, uint64_t slot_bytes, kiln_status *status, kiln_error *error)
+{
+    vk_slab *slab = malloc(sizeof *slab);
+    if (!slab) {
+        *status = kiln_vk_check(VK_ERROR_OUT_OF_HOST_MEMORY, "store a plan's constants", error);
+        return NULL;
+    }
+    uint64_t slots = slot_bytes > SLAB_BYTES ? 1 : smaller(SLAB_BYTES / slot_bytes, SLAB_SLOTS);
+    /* Device memory that the host can map is scarce on many cards, and missing on some. */
+    if (kiln_vk_allocate(d, slots * slot_bytes, MEMORY_DEVICE_MAPPED, &slab->buffer, NULL) &&
+        (*status = kiln_vk_allocate(d, slots * slot_bytes, MEMORY_DEVICE, &slab->buffer, error))) {
+        free(slab);
+        return NULL;
+    }
+    slab->slot_bytes = slot_bytes;
+    slab->vacant = UINT64_MAX >> (64 - slots);
+    slab->next = d->slabs;
+    return d->slabs = slab;
+}
+
+kiln_status kiln_vk_constants_create(kiln_device *device, const void *data, uint64_t bytes,
+                                     driver_constants *constants, kiln_error *error)
+{
+    vk_device *d = (vk_device *)device;
+    uint64_t slot_bytes = BUFFER_ALIGNMENT;
+    while (slot_bytes < bytes)
+        slot_bytes *= 2;
+
+    *constants = (driver_constants){ 0 };
+    kiln_status status = KILN_OK;
+    pthread_mutex_lock(&d->constants_lock);
+    vk_slab *slab = d->slabs;
+    while (slab && (slab->slot_bytes != slot_bytes || !slab->vacant))
+        slab = slab->next;
+    if (slab || (slab = add_slab(d, slot_bytes, &status, error))) {
+        *constants =
+            (driver_constants){ &slab->buffer.base, __builtin_ctzll(slab->vacant) * slot_bytes, bytes };
+        slab->vacant &= slab->vacant - 1;
+    }
+    pthread_mutex_unlock(&d->constants_lock);
+
+    if (slab && bytes)
+        status = kiln_vk_write((kiln_binding){ constants->buffer, constants->offset }, data, bytes, error);
+    if (status) {
+        kiln_vk_constants_destroy(*constants);
+        *constants = (driver_constants){ 0 };
+    }
+    return status;
+}
+
+void kiln_vk_constants_destroy(driver_constants constants)
+{
+    if (!constants.buffer)
+        return;
+    vk_device *d = (vk_device *)constants.buffer->device;
+    vk_slab *slab = (vk_slab *)constants.buffer;
+    pthread_mutex_lock(&d->constants_lock);
+    slab->vacant |= UINT64_C(1) << constants.offset / slab->slot_bytes;
+    pthread_mutex_unlock(&d->constants_lock);
+}
+
+void kiln_vk_release_pools(vk_device *d)
+{
+    if (d->transfers)
+        kiln_vk_stream_destroy(d->transfers);
+    kiln_vk_release(d, &d->staging);
+    for (vk_slab *slab = d->slabs, *next; slab; slab = next) {
+        next = slab->next;
+        kiln_vk_release(d, &slab->buffer);
+        free(slab);
+    }
+}

@@ -1,0 +1,226 @@
+/* Asks each physical device once for all that the driver will need, drops those that cannot run Kiln's
+   kernels, and puts the rest in order: discrete GPUs, other hardware, software. */
+#include "runtime/vulkan/vulkan.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MAX_DEVICES = 64, MAX_QUEUE_FAMILIES = 32 };
+
+typedef struct {
+    VkExtensionProperties *at;
+    uint32_t count;
+} extension_list;
+
+static bool has(extension_list extensions, const char *name)
+{
+    for (uint32_t i = 0; i < extensions.count; i++)
+        if (strcmp(extensions.at[i].extensionName, name) == 0)
+            return true;
+    return false;
+}
+
+#define CHAIN(head, item, type) \
+    ((item).sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, (item).pNext = (head).pNext, \
+     (head).pNext = &(item))
+
+static void query_limits(const vk_api *vk, extension_list extensions, vk_physical *p)
+{
+    VkPhysicalDeviceProperties2 properties = { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2 };
+    VkPhysicalDeviceFeatures2 features = { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2 };
+    VkPhysicalDeviceMaintenance4Properties buffers = { .maxBufferSize = UINT64_MAX };
+    VkPhysicalDeviceShaderSMBuiltinsPropertiesNV nvidia = { 0 };
+    VkPhysicalDeviceShaderCoreProperties2AMD amd = { 0 };
+    VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM arm = { 0 };
+    bool version13 = p->properties.apiVersion >= VK_API_VERSION_1_3;
+
+    CHAIN(properties, p->properties11, VULKAN_1_1_PROPERTIES);
+    CHAIN(properties, p->properties12, VULKAN_1_2_PROPERTIES);
+    CHAIN(features, p->features11, VULKAN_1_1_FEATURES);
+    CHAIN(features, p->features12, VULKAN_1_2_FEATURES);
+    if (version13 || has(extensions, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) {
+        CHAIN(properties, p->subgroups, SUBGROUP_SIZE_CONTROL_PROPERTIES);
+        CHAIN(features, p->subgroup_features, SUBGROUP_SIZE_CONTROL_FEATURES);
+    }
+    if (version13)
+        CHAIN(properties, buffers, MAINTENANCE_4_PROPERTIES);
+    if (has(extensions, VK_NV_SHADER_SM_BUILTINS_EXTENSION_NAME))
+        CHAIN(properties, nvidia, SHADER_SM_BUILTINS_PROPERTIES_NV);
+    if (has(extensions, VK_AMD_SHADER_CORE_PROPERTIES_2_EXTENSION_NAME))
+        CHAIN(properties, amd, SHADER_CORE_PROPERTIES_2_AMD);
+    if (has(extensions, VK_ARM_SHADER_CORE_BUILTINS_EXTENSION_NAME))
+        CHAIN(properties, arm, SHADER_CORE_BUILTINS_PROPERTIES_ARM);
+    vk->GetPhysicalDeviceProperties2(p->handle, &properties);
+    vk->GetPhysicalDeviceFeatures2(p->handle, &features);
+    vk->GetPhysicalDeviceMemoryProperties(p->handle, &p->memory);
+
+    p->features = features.features;
+    p->cores = nvidia.shaderSMCount + amd.activeComputeUnitCount + arm.shaderCoreCount;
+    uint64_t heap_bytes = 0;
+    for (uint32_t i = 0; i < p->memory.memoryHeapCount; i++) {
+        VkMemoryHeap heap = p->memory.memoryHeaps[i];
+        if ((heap.flags & VK_MEMORY_HEAP_DEVICE_LOCAL_BIT) && heap.size > heap_bytes)
+            heap_bytes = heap.size;
+    }
+    p->max_allocation_bytes =
+        smaller(heap_bytes, smaller(p->properties11.maxMemoryAllocationSize, buffers.maxBufferSize));
+}
+
+static void choose_queue_family(const vk_api *vk, vk_physical *p)
+{
+    VkQueueFamilyProperties families[MAX_QUEUE_FAMILIES];
+    uint32_t count = MAX_QUEUE_FAMILIES;
+    vk->GetPhysicalDeviceQueueFamilyProperties(p->handle, &count, families);
+    for (uint32_t i = 0; i < count && p->queue_family == VK_QUEUE_FAMILY_IGNORED; i++) {
+        if (families[i].queueFlags & VK_QUEUE_COMPUTE_BIT) {
+            p->queue_family = i;
+            p->timestamp_bits = families[i].timestampValidBits;
+        }
+    }
+}
+
+static VkResult query(const vk_api *vk, VkPhysicalDevice handle, vk_physical *p)
+{
+    *p = (vk_physical){ .handle = handle, .queue_family = VK_QUEUE_FAMILY_IGNORED };
+    vk->GetPhysicalDeviceProperties(handle, &p->properties);
+    if (p->properties.apiVersion < VK_API_VERSION_1_2)
+        return VK_SUCCESS;
+
+    extension_list extensions = { 0 };
+    VkResult result = vk->EnumerateDeviceExtensionProperties(handle, NULL, &extensions.count, NULL);
+    if (result < 0)
+        return result;
+    if (!(extensions.at = calloc(extensions.count + 1, sizeof *extensions.at)))
+        return VK_ERROR_OUT_OF_HOST_MEMORY;
+    result = vk->EnumerateDeviceExtensionProperties(handle, NULL, &extensions.count, extensions.at);
+    if (result >= 0) {
+        query_limits(vk, extensions, p);
+        choose_queue_family(vk, p);
+    }
+    free(extensions.at);
+    return result;
+}
+
+static const char *first_lack(const vk_physical *p)
+{
+    if (p->properties.apiVersion < VK_API_VERSION_1_2)
+        return "Vulkan 1.2";
+    if (p->queue_family == VK_QUEUE_FAMILY_IGNORED)
+        return "a compute queue";
+    if (!p->features12.bufferDeviceAddress)
+        return "bufferDeviceAddress";
+    if (!p->properties12.shaderSignedZeroInfNanPreserveFloat32)
+        return "shaderSignedZeroInfNanPreserveFloat32";
+    return NULL;
+}
+
+static int rank(const vk_physical *p)
+{
+    VkPhysicalDeviceType type = p->properties.deviceType;
+    return type == VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU ? 0 : type == VK_PHYSICAL_DEVICE_TYPE_CPU ? 2 : 1;
+}
+
+kiln_status kiln_vk_list_devices(const vk_api *vk, vk_physical **list, size_t *count, kiln_error *error)
+{
+    VkPhysicalDevice handles[MAX_DEVICES];
+    uint32_t found = MAX_DEVICES;
+    VkResult result = vk->EnumeratePhysicalDevices(vk->instance, &found, handles);
+    if (result == VK_ERROR_INITIALIZATION_FAILED || (result >= 0 && found == 0))
+        return kiln_fail(error, KILN_NOT_FOUND, "no Vulkan driver finds a device");
+    vk_physical *usable = result < 0 ? NULL : calloc(found, sizeof *usable);
+    if (!usable)
+        return kiln_vk_check(result < 0 ? result : VK_ERROR_OUT_OF_HOST_MEMORY, "list the devices", error);
+
+    size_t kept = 0;
+    kiln_status status = KILN_NOT_FOUND;
+    for (uint32_t i = 0; i < found; i++) {
+        vk_physical p;
+        result = query(vk, handles[i], &p);
+        if (result < 0) {
+            status = kiln_vk_check(result, "query a device", error);
+            kept = 0;
+            break;
+        }
+        const char *lack = first_lack(&p);
+        if (lack) {
+            kiln_set_message(error, "no Vulkan device is usable: %s lacks %s", p.properties.deviceName, lack);
+            continue;
+        }
+        size_t place = kept++;
+        for (; place > 0 && rank(&usable[place - 1]) > rank(&p); place--)
+            usable[place] = usable[place - 1];
+        usable[place] = p;
+    }
+    if (kept == 0) {
+        free(usable);
+        return status;
+    }
+    *list = usable;
+    *count = kept;
+    return KILN_OK;
+}
+
+static kiln_vendor vendor_of(uint32_t pci_id)
+{
+    switch (pci_id) {
+    case 0x10de: return KILN_VENDOR_NVIDIA;
+    case 0x1002: return KILN_VENDOR_AMD;
+    case 0x13b5: return KILN_VENDOR_ARM;
+    case 0x8086: return KILN_VENDOR_INTEL;
+    default: return KILN_VENDOR_OTHER;
+    }
+}
+
+static uint64_t features_of(const vk_physical *p)
+{
+    const VkPhysicalDeviceVulkan12Properties *floats = &p->properties12;
+    uint64_t features = 0;
+    if (p->features.shaderInt64)
+        features |= KILN_FEATURE_INT64;
+    if (p->features12.shaderFloat16 && floats->shaderRoundingModeRTEFloat16 &&
+        floats->shaderSignedZeroInfNanPreserveFloat16 &&
+        floats->roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE)
+        features |= KILN_FEATURE_FLOAT16;
+    if (p->features12.storageBuffer8BitAccess && p->features12.shaderInt8)
+        features |= KILN_FEATURE_STORAGE8;
+    if (p->features11.storageBuffer16BitAccess && p->features.shaderInt16)
+        features |= KILN_FEATURE_STORAGE16;
+    return features;
+}
+
+kiln_status kiln_vk_describe(const vk_physical *physical, kiln_device *device, kiln_error *error)
+{
+    const kiln_profile *named;
+    kiln_status status = kiln_profile_find("vulkan", &named, error);
+    if (status)
+        return status;
+    const VkPhysicalDeviceProperties *properties = &physical->properties;
+    const VkPhysicalDeviceLimits *limits = &properties->limits;
+    device->software = properties->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
+    snprintf(device->description, sizeof device->description, "%.190s, %.60s %.120s", properties->deviceName,
+             physical->properties12.driverName, physical->properties12.driverInfo);
+
+    kiln_profile *profile = &device->profile;
+    *profile = *named;
+    profile->vendor = vendor_of(properties->vendorID);
+    profile->features = features_of(physical);
+    long cores = device->software ? sysconf(_SC_NPROCESSORS_ONLN) : (long)physical->cores;
+    if (cores > 0)
+        profile->cores = (uint32_t)cores;
+    profile->subgroup_size = physical->properties11.subgroupSize;
+    profile->max_lanes = smaller(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
+    profile->shared_bytes = limits->maxComputeSharedMemorySize;
+    profile->argument_bytes = smaller(limits->maxPushConstantsSize, MAX_ARGUMENT_BYTES);
+    profile->max_buffer_bytes = physical->max_allocation_bytes - BUFFER_ALIGNMENT;
+    return KILN_OK;
+}
+
+/* Old releases give 1 as their driverVersion, so the release is read from "Mesa 22.3.6 (LLVM 15.0.6)". */
+bool kiln_vk_cuts_loops_short(const vk_physical *physical)
+{
+    const char *info = physical->properties12.driverInfo;
+    return physical->properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE &&
+           strtol(info + strcspn(info, "0123456789"), NULL, 10) < 26;
+}

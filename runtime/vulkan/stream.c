@@ -1,0 +1,276 @@
+/* A stream records into a batch, that is a command buffer with a fence, and a flush hands the batch to the
+   device's one queue. Batches are used again once they have run, so a steady loop allocates nothing. A
+   barrier before every command puts it after all earlier ones, in earlier batches too. */
+#include "runtime/vulkan/vulkan.h"
+
+#include <stdlib.h>
+
+enum { WORK_STAGES = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TRANSFER_BIT };
+
+typedef struct batch {
+    VkCommandBuffer commands;
+    VkFence fence;
+    bool submitted;
+    struct batch *next;
+} batch;
+
+typedef struct {
+    kiln_stream base;
+    VkCommandPool pool;
+    batch *batches;
+    batch *recording;
+    bool launched;      /* since the last sync */
+    uint64_t loops_cut; /* the device's count before the first of those launches */
+} vk_stream;
+
+typedef struct {
+    kiln_timer base;
+    VkQueryPool pool; /* the start, then the stop */
+} vk_timer;
+
+static vk_device *device_of(const kiln_stream *stream)
+{
+    return (vk_device *)stream->device;
+}
+
+kiln_status kiln_vk_stream_create(kiln_device *device, kiln_stream **stream, kiln_error *error)
+{
+    vk_device *d = (vk_device *)device;
+    VkCommandPoolCreateInfo info = { VK_STRUCTURE_TYPE_COMMAND_POOL_CREATE_INFO,
+                                     .flags = VK_COMMAND_POOL_CREATE_RESET_COMMAND_BUFFER_BIT,
+                                     .queueFamilyIndex = d->physical.queue_family };
+    vk_stream *s = calloc(1, sizeof *s);
+    VkResult result =
+        s ? d->vk.CreateCommandPool(d->handle, &info, NULL, &s->pool) : VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (result) {
+        free(s);
+        return kiln_vk_check(result, "make a stream", error);
+    }
+    s->base.device = device;
+    *stream = &s->base;
+    return KILN_OK;
+}
+
+static VkResult wait_for_batches(vk_stream *s)
+{
+    const vk_device *d = device_of(&s->base);
+    for (batch *b = s->batches; b; b = b->next) {
+        VkResult result =
+            b->submitted ? d->vk.WaitForFences(d->handle, 1, &b->fence, VK_TRUE, UINT64_MAX) : 0;
+        if (result)
+            return result;
+        b->submitted = false;
+    }
+    return VK_SUCCESS;
+}
+
+/* What was never flushed is dropped: its buffers may be gone already. */
+void kiln_vk_stream_destroy(kiln_stream *stream)
+{
+    vk_stream *s = (vk_stream *)stream;
+    const vk_device *d = device_of(stream);
+    wait_for_batches(s);
+    for (batch *b = s->batches, *next; b; b = next) {
+        next = b->next;
+        d->vk.DestroyFence(d->handle, b->fence, NULL);
+        free(b);
+    }
+    d->vk.DestroyCommandPool(d->handle, s->pool, NULL);
+    free(s);
+}
+
+static VkResult add_batch(vk_stream *s)
+{
+    const vk_device *d = device_of(&s->base);
+    VkCommandBufferAllocateInfo commands = { VK_STRUCTURE_TYPE_COMMAND_BUFFER_ALLOCATE_INFO,
+                                             .commandPool = s->pool, .commandBufferCount = 1 };
+    VkFenceCreateInfo fence = { VK_STRUCTURE_TYPE_FENCE_CREATE_INFO };
+    batch *b = calloc(1, sizeof *b);
+    VkResult result = VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (!b || (result = d->vk.AllocateCommandBuffers(d->handle, &commands, &b->commands)) ||
+        (result = d->vk.CreateFence(d->handle, &fence, NULL, &b->fence))) {
+        free(b);
+        return result;
+    }
+    b->next = s->batches;
+    s->batches = b;
+    return VK_SUCCESS;
+}
+
+static VkResult begin_batch(vk_stream *s)
+{
+    const vk_device *d = device_of(&s->base);
+    batch *b = s->batches;
+    while (b && b->submitted && d->vk.GetFenceStatus(d->handle, b->fence) != VK_SUCCESS)
+        b = b->next;
+    VkResult result;
+    if (!b && (result = add_batch(s)))
+        return result;
+    b = b ? b : s->batches;
+    b->submitted = false;
+
+    VkCommandBufferBeginInfo info = { VK_STRUCTURE_TYPE_COMMAND_BUFFER_BEGIN_INFO,
+                                      .flags = VK_COMMAND_BUFFER_USAGE_ONE_TIME_SUBMIT_BIT };
+    if ((result = d->vk.ResetFences(d->handle, 1, &b->fence)) ||
+        (result = d->vk.ResetCommandBuffer(b->commands, 0)) ||
+        (result = d->vk.BeginCommandBuffer(b->commands, &info)))
+        return result;
+    s->recording = b;
+    return VK_SUCCESS;
+}
+
+static void record_barrier(const vk_device *d, VkCommandBuffer commands, VkPipelineStageFlags stages,
+                           VkAccessFlags accesses)
+{
+    VkMemoryBarrier barrier = { VK_STRUCTURE_TYPE_MEMORY_BARRIER,
+                                .srcAccessMask = VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_WRITE_BIT,
+                                .dstAccessMask = accesses };
+    d->vk.CmdPipelineBarrier(commands, WORK_STAGES, stages, 0, 1, &barrier, 0, NULL, 0, NULL);
+}
+
+/* Gives the command buffer for the stream's next command, with the barrier before it in place. */
+static VkCommandBuffer next_command(kiln_stream *stream, kiln_status *status, kiln_error *error)
+{
+    vk_stream *s = (vk_stream *)stream;
+    *status = s->recording ? KILN_OK : kiln_vk_check(begin_batch(s), "record commands", error);
+    if (!s->recording)
+        return NULL;
+    record_barrier(device_of(stream), s->recording->commands, WORK_STAGES,
+                   VK_ACCESS_SHADER_READ_BIT | VK_ACCESS_SHADER_WRITE_BIT | VK_ACCESS_TRANSFER_READ_BIT |
+                       VK_ACCESS_TRANSFER_WRITE_BIT);
+    return s->recording->commands;
+}
+
+kiln_status kiln_vk_flush(kiln_stream *stream, kiln_error *error)
+{
+    vk_stream *s = (vk_stream *)stream;
+    vk_device *d = device_of(stream);
+    batch *b = s->recording;
+    if (!b)
+        return KILN_OK;
+    s->recording = NULL;
+    record_barrier(d, b->commands, VK_PIPELINE_STAGE_HOST_BIT, VK_ACCESS_HOST_READ_BIT);
+    VkResult result = d->vk.EndCommandBuffer(b->commands);
+    if (!result) {
+        VkSubmitInfo info = { VK_STRUCTURE_TYPE_SUBMIT_INFO, .commandBufferCount = 1,
+                              .pCommandBuffers = &b->commands };
+        pthread_mutex_lock(&d->queue_lock);
+        result = d->vk.QueueSubmit(d->queue, 1, &info, b->fence);
+        pthread_mutex_unlock(&d->queue_lock);
+    }
+    b->submitted = !result;
+    return kiln_vk_check(result, "submit work", error);
+}
+
+kiln_status kiln_vk_sync(kiln_stream *stream, kiln_error *error)
+{
+    vk_stream *s = (vk_stream *)stream;
+    kiln_status status;
+    if ((status = kiln_vk_flush(stream, error)) ||
+        (status = kiln_vk_check(wait_for_batches(s), "finish the work", error)))
+        return status;
+
+    /* The probe is the device's, so another stream's kernel can fail this one too, but never the reverse. */
+    bool cut = s->launched && kiln_vk_loops_cut(device_of(stream)) != s->loops_cut;
+    s->launched = false;
+    if (cut)
+        return kiln_fail(error, KILN_UNSUPPORTED,
+                         "the results are wrong: lavapipe of %s ends a kernel's loops after 65535 turns in "
+                         "all. Use Mesa 26 or later, or another device",
+                         device_of(stream)->physical.properties12.driverInfo);
+    return KILN_OK;
+}
+
+kiln_status kiln_vk_launch(kiln_stream *stream, const driver_launch *launch, kiln_error *error)
+{
+    vk_stream *s = (vk_stream *)stream;
+    vk_device *d = device_of(stream);
+    if (launch->arg_bytes > d->base.profile.argument_bytes)
+        return kiln_fail(error, KILN_UNSUPPORTED,
+                         "a kernel takes %u bytes of arguments; %s passes at most %u", launch->arg_bytes,
+                         d->base.name, d->base.profile.argument_bytes);
+    kiln_status status;
+    VkCommandBuffer commands = next_command(stream, &status, error);
+    if (!commands)
+        return status;
+    if (!s->launched)
+        s->loops_cut = kiln_vk_loops_cut(d);
+    s->launched = true;
+    kiln_vk_record_launch(d, commands, launch);
+    return KILN_OK;
+}
+
+kiln_status kiln_vk_clear(kiln_stream *stream, kiln_binding to, uint64_t bytes, kiln_error *error)
+{
+    const vk_buffer *target = (vk_buffer *)to.buffer;
+    kiln_status status;
+    VkCommandBuffer commands = next_command(stream, &status, error);
+    if (commands && bytes)
+        device_of(stream)->vk.CmdFillBuffer(commands, target->handle, target->origin + to.offset, bytes, 0);
+    return status;
+}
+
+kiln_status kiln_vk_copy(kiln_stream *stream, kiln_binding to, kiln_binding from, uint64_t bytes,
+                         kiln_error *error)
+{
+    const vk_buffer *source = (vk_buffer *)from.buffer, *target = (vk_buffer *)to.buffer;
+    VkBufferCopy range = { source->origin + from.offset, target->origin + to.offset, bytes };
+    kiln_status status;
+    VkCommandBuffer commands = next_command(stream, &status, error);
+    if (commands)
+        device_of(stream)->vk.CmdCopyBuffer(commands, source->handle, target->handle, 1, &range);
+    return status;
+}
+
+kiln_status kiln_vk_timer_create(kiln_device *device, kiln_timer **timer, kiln_error *error)
+{
+    const vk_device *d = (vk_device *)device;
+    if (d->physical.timestamp_bits == 0)
+        return kiln_fail(error, KILN_UNSUPPORTED, "%s has no timestamps", device->name);
+    VkQueryPoolCreateInfo info = { VK_STRUCTURE_TYPE_QUERY_POOL_CREATE_INFO,
+                                   .queryType = VK_QUERY_TYPE_TIMESTAMP, .queryCount = 2 };
+    vk_timer *t = calloc(1, sizeof *t);
+    VkResult result =
+        t ? d->vk.CreateQueryPool(d->handle, &info, NULL, &t->pool) : VK_ERROR_OUT_OF_HOST_MEMORY;
+    if (result) {
+        free(t);
+        return kiln_vk_check(result, "make a timer", error);
+    }
+    t->base.device = device;
+    *timer = &t->base;
+    return KILN_OK;
+}
+
+void kiln_vk_timer_destroy(kiln_timer *timer)
+{
+    const vk_device *d = (vk_device *)timer->device;
+    d->vk.DestroyQueryPool(d->handle, ((vk_timer *)timer)->pool, NULL);
+    free(timer);
+}
+
+kiln_status kiln_vk_timer_mark(kiln_timer *timer, kiln_stream *stream, bool stop, kiln_error *error)
+{
+    const vk_api *vk = &device_of(stream)->vk;
+    VkQueryPool pool = ((vk_timer *)timer)->pool;
+    kiln_status status;
+    VkCommandBuffer commands = next_command(stream, &status, error);
+    if (!commands)
+        return status;
+    if (!stop)
+        vk->CmdResetQueryPool(commands, pool, 0, 2);
+    vk->CmdWriteTimestamp(commands, VK_PIPELINE_STAGE_BOTTOM_OF_PIPE_BIT, pool, stop);
+    return KILN_OK;
+}
+
+kiln_status kiln_vk_timer_read(kiln_timer *timer, double *seconds, kiln_error *error)
+{
+    const vk_device *d = (vk_device *)timer->device;
+    uint64_t ticks[2];
+    VkResult result = d->vk.GetQueryPoolResults(d->handle, ((vk_timer *)timer)->pool, 0, 2, sizeof ticks,
+                                                ticks, sizeof ticks[0], VK_QUERY_RESULT_64_BIT);
+    if (result)
+        return kiln_vk_check(result, "read a timer", error);
+    uint64_t elapsed = (ticks[1] - ticks[0]) & UINT64_MAX >> (64 - d->physical.timestamp_bits);
+    *seconds = 1e-9 * d->physical.properties.limits.timestampPeriod * (double)elapsed;
+    return KILN_OK;
+}

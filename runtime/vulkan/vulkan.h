@@ -1,0 +1,174 @@
+/* What the files of the Vulkan driver share.
+
+   loader.c     opens the Vulkan loader, and words its results
+   physical.c   lists the devices, and turns one into a profile
+   device.c     opens and closes a device; the driver's table
+   memory.c     buffers, copies to and from the host, plans' constants
+   kernel.c     pipelines, and the commands of a launch
+   stream.c     command buffers, the queue, timers
+
+   A kernel reaches memory through device addresses in its push constants, so there are no descriptors. */
+#ifndef KILN_VULKAN_H
+#define KILN_VULKAN_H
+
+#include "runtime/driver.h"
+#include "runtime/error.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+#define VK_NO_PROTOTYPES
+#include <vulkan/vulkan_core.h>
+
+/* clang-format off */
+#define VK_INSTANCE_FUNCTIONS(F) \
+    F(DestroyInstance) F(EnumeratePhysicalDevices) F(EnumerateDeviceExtensionProperties) \
+    F(GetPhysicalDeviceProperties) F(GetPhysicalDeviceProperties2) F(GetPhysicalDeviceFeatures2) \
+    F(GetPhysicalDeviceMemoryProperties) F(GetPhysicalDeviceQueueFamilyProperties) \
+    F(CreateDevice) F(GetDeviceProcAddr)
+
+#define VK_DEVICE_FUNCTIONS(F) \
+    F(DestroyDevice) F(GetDeviceQueue) F(QueueSubmit) \
+    F(CreateBuffer) F(DestroyBuffer) F(GetBufferMemoryRequirements) F(GetBufferDeviceAddress) \
+    F(AllocateMemory) F(FreeMemory) F(BindBufferMemory) F(MapMemory) \
+    F(CreateShaderModule) F(DestroyShaderModule) F(CreatePipelineLayout) F(DestroyPipelineLayout) \
+    F(CreateComputePipelines) F(DestroyPipeline) \
+    F(CreateCommandPool) F(DestroyCommandPool) F(AllocateCommandBuffers) F(ResetCommandBuffer) \
+    F(BeginCommandBuffer) F(EndCommandBuffer) \
+    F(CreateFence) F(DestroyFence) F(ResetFences) F(GetFenceStatus) F(WaitForFences) \
+    F(CreateQueryPool) F(DestroyQueryPool) F(GetQueryPoolResults) \
+    F(CmdPipelineBarrier) F(CmdBindPipeline) F(CmdPushConstants) F(CmdDispatch) F(CmdFillBuffer) \
+    F(CmdCopyBuffer) F(CmdResetQueryPool) F(CmdWriteTimestamp)
+/* clang-format on */
+
+/* An instance, and the functions of one device made from it. */
+typedef struct {
+    void *library;
+    VkInstance instance;
+#define DECLARE(name) PFN_vk##name name;
+    VK_INSTANCE_FUNCTIONS(DECLARE)
+    VK_DEVICE_FUNCTIONS(DECLARE)
+#undef DECLARE
+} vk_api;
+
+/* All that Kiln asks of a physical device. The structs' pNext mean nothing here. */
+typedef struct {
+    VkPhysicalDevice handle;
+    VkPhysicalDeviceProperties properties;
+    VkPhysicalDeviceVulkan11Properties properties11;
+    VkPhysicalDeviceVulkan12Properties properties12;
+    VkPhysicalDeviceSubgroupSizeControlProperties subgroups;
+    VkPhysicalDeviceMemoryProperties memory;
+    VkPhysicalDeviceFeatures features;
+    VkPhysicalDeviceVulkan11Features features11;
+    VkPhysicalDeviceVulkan12Features features12;
+    VkPhysicalDeviceSubgroupSizeControlFeatures subgroup_features;
+    uint64_t max_allocation_bytes;
+    uint32_t cores;        /* 0 where Vulkan does not tell */
+    uint32_t queue_family; /* VK_QUEUE_FAMILY_IGNORED if none can compute */
+    uint32_t timestamp_bits;
+} vk_physical;
+
+enum {
+    BUFFER_ALIGNMENT = 256,
+    MAX_ARGUMENT_BYTES = 256,
+    KERNEL_BUCKETS = 251,
+};
+
+typedef struct {
+    kiln_buffer base;
+    VkBuffer handle;
+    VkDeviceMemory memory;
+    uint64_t origin;       /* where byte 0 lies in `handle`: Vulkan aligns less than Kiln promises */
+    unsigned char *mapped; /* byte 0, if the host can reach it */
+} vk_buffer;
+
+typedef struct vk_slab vk_slab;
+
+typedef struct {
+    kiln_device base;
+    vk_api vk;
+    vk_physical physical;
+    VkDevice handle;
+    atomic_uint allocations;
+
+    pthread_mutex_t queue_lock;
+    VkQueue queue;
+
+    pthread_mutex_t transfer_lock; /* held through a whole copy to or from the host */
+    kiln_stream *transfers;
+    vk_buffer staging;
+
+    pthread_mutex_t constants_lock;
+    vk_slab *slabs;
+
+    pthread_mutex_t kernel_lock; /* also guards `loops_cut` */
+    VkPipelineLayout layout;
+    driver_kernel *kernels[KERNEL_BUCKETS];
+    vk_buffer loop_probe; /* only where the driver cuts loops short */
+    uint64_t loops_cut;
+} vk_device;
+
+/* loader.c */
+kiln_status kiln_vk_open_api(vk_api *vk, kiln_error *error);
+kiln_status kiln_vk_load_device_functions(vk_api *vk, VkDevice owner, kiln_error *error);
+void kiln_vk_close_api(vk_api *vk);
+/* The status for a result. A failure leaves the message "Vulkan cannot <action>: <why>". */
+kiln_status kiln_vk_check(VkResult result, const char *action, kiln_error *error);
+
+/* physical.c */
+/* Gives the usable devices, best first, for the caller to free; KILN_NOT_FOUND if there is none. */
+kiln_status kiln_vk_list_devices(const vk_api *vk, vk_physical **list, size_t *count, kiln_error *error);
+/* Sets the device's profile, description and `software`. */
+kiln_status kiln_vk_describe(const vk_physical *physical, kiln_device *device, kiln_error *error);
+bool kiln_vk_cuts_loops_short(const vk_physical *physical);
+
+/* memory.c */
+typedef enum { MEMORY_DEVICE, MEMORY_DEVICE_MAPPED, MEMORY_HOST } vk_memory_kind;
+kiln_status kiln_vk_allocate(vk_device *d, uint64_t bytes, vk_memory_kind kind, vk_buffer *buffer,
+                             kiln_error *error);
+void kiln_vk_release(vk_device *d, vk_buffer *buffer);
+void kiln_vk_release_pools(vk_device *d);
+kiln_status kiln_vk_buffer_create(kiln_device *device, uint64_t bytes, kiln_buffer **buffer,
+                                  kiln_error *error);
+void kiln_vk_buffer_destroy(kiln_buffer *buffer);
+kiln_status kiln_vk_write(kiln_binding to, const void *data, uint64_t bytes, kiln_error *error);
+kiln_status kiln_vk_read(kiln_binding from, void *data, uint64_t bytes, kiln_error *error);
+kiln_status kiln_vk_constants_create(kiln_device *device, const void *data, uint64_t bytes,
+                                     driver_constants *constants, kiln_error *error);
+void kiln_vk_constants_destroy(driver_constants constants);
+
+/* kernel.c */
+typedef struct {
+    uint32_t size; /* for KILN_SPEC_SUBGROUP_SIZE */
+    bool required; /* the pipeline must ask for it */
+} vk_subgroups;
+vk_subgroups kiln_vk_choose_subgroups(const vk_physical *p, uint32_t lanes);
+kiln_status kiln_vk_prepare_kernels(vk_device *d, kiln_error *error);
+void kiln_vk_release_kernels(vk_device *d);
+kiln_status kiln_vk_kernel_load(kiln_device *device, const manifest_build *build, kiln_native_kernel *native,
+                                driver_kernel **kernel, kiln_error *error);
+void kiln_vk_record_launch(const vk_device *d, VkCommandBuffer commands, const driver_launch *launch);
+/* A count that grows whenever a kernel has found one of its loops cut short. */
+uint64_t kiln_vk_loops_cut(vk_device *d);
+
+/* stream.c */
+kiln_status kiln_vk_stream_create(kiln_device *device, kiln_stream **stream, kiln_error *error);
+void kiln_vk_stream_destroy(kiln_stream *stream);
+kiln_status kiln_vk_flush(kiln_stream *stream, kiln_error *error);
+kiln_status kiln_vk_sync(kiln_stream *stream, kiln_error *error);
+kiln_status kiln_vk_launch(kiln_stream *stream, const driver_launch *launch, kiln_error *error);
+kiln_status kiln_vk_clear(kiln_stream *stream, kiln_binding to, uint64_t bytes, kiln_error *error);
+kiln_status kiln_vk_copy(kiln_stream *stream, kiln_binding to, kiln_binding from, uint64_t bytes,
+                         kiln_error *error);
+kiln_status kiln_vk_timer_create(kiln_device *device, kiln_timer **timer, kiln_error *error);
+void kiln_vk_timer_destroy(kiln_timer *timer);
+kiln_status kiln_vk_timer_mark(kiln_timer *timer, kiln_stream *stream, bool stop, kiln_error *error);
+kiln_status kiln_vk_timer_read(kiln_timer *timer, double *seconds, kiln_error *error);
+
+static inline uint64_t smaller(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+#endif
