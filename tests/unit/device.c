@@ -1,0 +1,146 @@
+/* Device names, and the checks that the public functions make before any driver sees a call. */
+#include "tests/support/support.h"
+
+#include <kiln/kiln.h>
+#include <stdlib.h>
+
+static kiln_error error;
+
+#define must(call) cr_assert((call) == KILN_OK, "%s", error.message)
+#define expect_refusal(call, status, words) \
+    do { \
+        cr_expect_eq(call, status); \
+        expect_contains(error.message, words); \
+    } while (0)
+
+Test(device, names_with_and_without_an_index)
+{
+    const char *names[][2] = { { "twin", "twin:0" }, { "twin:0", "twin:0" }, { "twin:1", "twin:1" } };
+    for (size_t i = 0; i < TEST_COUNT(names); i++) {
+        kiln_device *device;
+        must(kiln_device_open(names[i][0], &device, &error));
+        cr_expect_str_eq(kiln_device_name(device), names[i][1]);
+        cr_expect_str_eq(kiln_device_profile(device)->name, "twin");
+        kiln_device_close(device);
+    }
+    size_t count;
+    must(kiln_device_count("twin", &count, &error));
+    cr_expect_eq(count, 2);
+    cr_expect_str_eq(kiln_driver_at(0), "vulkan");
+    cr_expect_null(kiln_driver_at(2));
+}
+
+Test(device, bad_names_are_refused)
+{
+    kiln_device *device;
+    const char *unknown[] = { "", "metal", "twi", "twins:0", ":0" };
+    for (size_t i = 0; i < TEST_COUNT(unknown); i++)
+        expect_refusal(kiln_device_open(unknown[i], &device, &error), KILN_NOT_FOUND, "are vulkan, twin");
+    const char *malformed[] = { "twin:",   "twin:x",  "twin:-1",
+                                "twin:0x", "twin: 1", "twin:18446744073709551616" };
+    for (size_t i = 0; i < TEST_COUNT(malformed); i++)
+        expect_refusal(kiln_device_open(malformed[i], &device, &error), KILN_INVALID, "as in twin:0");
+    expect_refusal(kiln_device_open("twin:2", &device, &error), KILN_NOT_FOUND, "there is no twin:2");
+    cr_expect_null(device);
+    cr_expect_eq(kiln_device_open("metal", &device, NULL), KILN_NOT_FOUND);
+    size_t count;
+    expect_refusal(kiln_device_count("metal", &count, &error), KILN_NOT_FOUND, "'metal'");
+}
+
+Test(device, without_a_vulkan_driver_the_best_device_is_the_twin)
+{
+    setenv("VK_DRIVER_FILES", temp_path("missing.json"), 1);
+    size_t count = 1;
+    kiln_device *device;
+    expect_refusal(kiln_device_count("vulkan", &count, &error), KILN_NOT_FOUND, "Vulkan");
+    cr_expect_eq(count, 0);
+    expect_refusal(kiln_device_open("vulkan", &device, &error), KILN_NOT_FOUND, "installed");
+    must(kiln_device_open(NULL, &device, &error));
+    cr_expect_str_eq(kiln_device_name(device), "twin:0");
+    kiln_device_close(device);
+}
+
+static kiln_device *devices[2];
+static kiln_stream *streams[2], *foreign_stream;
+static kiln_buffer *buffer;
+static kiln_timer *timer;
+
+static void make_objects(void)
+{
+    must(kiln_device_open("twin", &devices[0], &error));
+    must(kiln_device_open("twin", &devices[1], &error));
+    must(kiln_stream_create(devices[0], &streams[0], &error));
+    must(kiln_stream_create(devices[0], &streams[1], &error));
+    must(kiln_stream_create(devices[1], &foreign_stream, &error));
+    must(kiln_buffer_create(devices[0], 16, &buffer, &error));
+    must(kiln_timer_create(devices[0], &timer, &error));
+}
+
+static void destroy_objects(void)
+{
+    kiln_stream_destroy(streams[0]);
+    kiln_timer_destroy(timer);
+    kiln_stream_destroy(streams[1]);
+    kiln_stream_destroy(foreign_stream);
+    kiln_buffer_destroy(buffer);
+    kiln_device_close(devices[0]);
+    kiln_device_close(devices[1]);
+}
+
+TestSuite(device_checks, .init = make_objects, .fini = destroy_objects);
+
+Test(device_checks, ranges_must_lie_in_the_buffer)
+{
+    char data[32] = { 0 };
+    expect_refusal(kiln_buffer_write(buffer, 1, data, 16, &error), KILN_INVALID,
+                   "cannot write 16 bytes at offset 1 of a buffer of 16 bytes");
+    expect_refusal(kiln_buffer_read(buffer, 17, data, 0, &error), KILN_INVALID, "at offset 17");
+    expect_refusal(kiln_buffer_read(buffer, 8, data, UINT64_MAX - 3, &error), KILN_INVALID, "cannot read");
+    expect_refusal(kiln_buffer_write(buffer, UINT64_MAX, data, 2, &error), KILN_INVALID, "cannot write");
+    kiln_binding low = { buffer, 0 }, high = { buffer, 7 };
+    expect_refusal(kiln_stream_copy(streams[0], high, low, 10, &error), KILN_INVALID, "cannot write 10");
+    expect_refusal(kiln_stream_copy(streams[0], low, high, 10, &error), KILN_INVALID, "cannot read 10");
+    expect_refusal(kiln_stream_copy(streams[0], low, high, 8, &error), KILN_INVALID, "overlap");
+    must(kiln_stream_copy(streams[0], low, high, 7, &error));
+    expect_refusal(kiln_stream_copy(foreign_stream, low, high, 7, &error), KILN_INVALID, "another device");
+}
+
+Test(device_checks, null_is_refused)
+{
+    kiln_buffer *made;
+    kiln_binding whole = { buffer, 0 };
+    expect_refusal(kiln_device_open("twin", NULL, &error), KILN_INVALID, "kiln_device_open");
+    expect_refusal(kiln_buffer_create(NULL, 1, &made, &error), KILN_INVALID, "NULL");
+    expect_refusal(kiln_buffer_write(buffer, 0, NULL, 1, &error), KILN_INVALID, "NULL");
+    expect_refusal(kiln_buffer_read(NULL, 0, &made, 1, &error), KILN_INVALID, "NULL");
+    expect_refusal(kiln_stream_create(devices[0], NULL, &error), KILN_INVALID, "NULL");
+    expect_refusal(kiln_stream_copy(NULL, whole, whole, 0, &error), KILN_INVALID, "NULL");
+    expect_refusal(kiln_stream_flush(NULL, &error), KILN_INVALID, "NULL");
+    expect_refusal(kiln_stream_sync(NULL, &error), KILN_INVALID, "NULL");
+    expect_refusal(kiln_timer_start(timer, NULL, &error), KILN_INVALID, "NULL");
+    expect_refusal(kiln_timer_read(timer, NULL, &error), KILN_INVALID, "NULL");
+    kiln_timer_destroy(NULL);
+    kiln_stream_destroy(NULL);
+    kiln_buffer_destroy(NULL);
+    kiln_device_close(NULL);
+}
+
+Test(device_checks, a_timer_is_started_stopped_and_synced_in_that_order)
+{
+    double seconds;
+    expect_refusal(kiln_timer_read(timer, &seconds, &error), KILN_INVALID, "not started");
+    expect_refusal(kiln_timer_stop(timer, streams[0], &error), KILN_INVALID, "not running");
+    expect_refusal(kiln_timer_start(timer, foreign_stream, &error), KILN_INVALID, "another device");
+    must(kiln_timer_start(timer, streams[0], &error));
+    must(kiln_stream_sync(streams[0], &error));
+    expect_refusal(kiln_timer_read(timer, &seconds, &error), KILN_INVALID, "not stopped");
+    expect_refusal(kiln_timer_start(timer, streams[1], &error), KILN_INVALID, "another stream");
+    expect_refusal(kiln_timer_stop(timer, streams[1], &error), KILN_INVALID, "not running on this stream");
+    must(kiln_timer_stop(timer, streams[0], &error));
+    must(kiln_stream_sync(streams[1], &error));
+    expect_refusal(kiln_timer_read(timer, &seconds, &error), KILN_INVALID, "not synced");
+    must(kiln_stream_sync(streams[0], &error));
+    must(kiln_timer_read(timer, &seconds, &error));
+    must(kiln_timer_start(timer, streams[1], &error));
+    expect_refusal(kiln_timer_read(timer, &seconds, &error), KILN_INVALID, "not stopped");
+}

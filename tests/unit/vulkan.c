@@ -1,0 +1,206 @@
+/* The Vulkan driver's decisions about hardware that is not here: devices are made up, and shown to it through
+   its table of functions. */
+#include "runtime/vulkan/vulkan.h"
+#include "tests/support/support.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static vk_physical made_up[4];
+static uint32_t made_up_count;
+
+static vk_physical *add_device(const char *name, VkPhysicalDeviceType type)
+{
+    vk_physical *p = &made_up[made_up_count++];
+    *p = (vk_physical){
+        .properties = { .apiVersion = VK_API_VERSION_1_3, .deviceType = type },
+        .properties11 = { .subgroupSize = 32,
+                          .subgroupSupportedStages = VK_SHADER_STAGE_ALL,
+                          .subgroupSupportedOperations = 0xff,
+                          .maxMemoryAllocationSize = 1 << 30 },
+        .properties12 = { .shaderSignedZeroInfNanPreserveFloat32 = VK_TRUE },
+        .features12 = { .bufferDeviceAddress = VK_TRUE },
+        .subgroups = { .minSubgroupSize = 8,
+                       .maxSubgroupSize = 32,
+                       .maxComputeWorkgroupSubgroups = 16,
+                       .requiredSubgroupSizeStages = VK_SHADER_STAGE_COMPUTE_BIT },
+        .subgroup_features = { .subgroupSizeControl = VK_TRUE, .computeFullSubgroups = VK_TRUE },
+    };
+    snprintf(p->properties.deviceName, sizeof p->properties.deviceName, "%s", name);
+    return p;
+}
+
+static VkResult get_devices(VkInstance instance, uint32_t *count, VkPhysicalDevice *handles)
+{
+    (void)instance;
+    for (*count = 0; *count < made_up_count; ++*count)
+        handles[*count] = (VkPhysicalDevice)&made_up[*count];
+    return VK_SUCCESS;
+}
+
+static VkResult get_extensions(VkPhysicalDevice p, const char *layer, uint32_t *count,
+                               VkExtensionProperties *at)
+{
+    (void)p, (void)layer, (void)at;
+    *count = 0;
+    return VK_SUCCESS;
+}
+
+/* Fills in the link of `chain` that has this type. */
+static void answer(void *chain, VkStructureType type, const void *value, size_t bytes)
+{
+    for (VkBaseOutStructure *link = chain; link; link = link->pNext)
+        if (link->sType == type)
+            memcpy(link + 1, (const char *)value + sizeof *link, bytes - sizeof *link);
+}
+
+#define ANSWER(chain, type, p, field) \
+    answer(chain, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, &((vk_physical *)(p))->field, \
+           sizeof made_up->field)
+
+static void get_properties(VkPhysicalDevice p, VkPhysicalDeviceProperties *properties)
+{
+    *properties = ((vk_physical *)p)->properties;
+}
+
+static void get_properties2(VkPhysicalDevice p, VkPhysicalDeviceProperties2 *properties)
+{
+    ANSWER(properties, VULKAN_1_1_PROPERTIES, p, properties11);
+    ANSWER(properties, VULKAN_1_2_PROPERTIES, p, properties12);
+}
+
+static void get_features(VkPhysicalDevice p, VkPhysicalDeviceFeatures2 *features)
+{
+    ANSWER(features, VULKAN_1_2_FEATURES, p, features12);
+}
+
+static void get_memory(VkPhysicalDevice p, VkPhysicalDeviceMemoryProperties *memory)
+{
+    (void)p;
+    *memory = (VkPhysicalDeviceMemoryProperties){
+        .memoryHeapCount = 2, .memoryHeaps = { { 1 << 29 }, { 1 << 28, VK_MEMORY_HEAP_DEVICE_LOCAL_BIT } }
+    };
+}
+
+static void get_queues(VkPhysicalDevice p, uint32_t *count, VkQueueFamilyProperties *families)
+{
+    (void)p;
+    families[0] = (VkQueueFamilyProperties){ VK_QUEUE_TRANSFER_BIT, 1 };
+    families[1] = (VkQueueFamilyProperties){ VK_QUEUE_COMPUTE_BIT, 1 };
+    *count = 2;
+}
+
+static const vk_api api = {
+    .EnumeratePhysicalDevices = get_devices,
+    .EnumerateDeviceExtensionProperties = get_extensions,
+    .GetPhysicalDeviceProperties = get_properties,
+    .GetPhysicalDeviceProperties2 = get_properties2,
+    .GetPhysicalDeviceFeatures2 = get_features,
+    .GetPhysicalDeviceMemoryProperties = get_memory,
+    .GetPhysicalDeviceQueueFamilyProperties = get_queues,
+};
+
+Test(vulkan, usable_devices_are_listed_with_hardware_first)
+{
+    add_device("software", VK_PHYSICAL_DEVICE_TYPE_CPU);
+    add_device("integrated", VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU);
+    add_device("old", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)->properties.apiVersion = VK_API_VERSION_1_1;
+    add_device("discrete", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);
+    vk_physical *list;
+    size_t count;
+    cr_assert_eq(kiln_vk_list_devices(&api, &list, &count, NULL), KILN_OK);
+    cr_assert_eq(count, 3);
+    cr_expect_str_eq(list[0].properties.deviceName, "discrete");
+    cr_expect_str_eq(list[1].properties.deviceName, "integrated");
+    cr_expect_str_eq(list[2].properties.deviceName, "software");
+    cr_expect_eq(list[0].queue_family, 1);
+    cr_expect_eq(list[0].max_allocation_bytes, 1 << 28);
+    free(list);
+}
+
+Test(vulkan, with_no_usable_device_the_message_says_what_is_lacking)
+{
+    vk_physical *list;
+    size_t count;
+    kiln_error error;
+    cr_expect_eq(kiln_vk_list_devices(&api, &list, &count, &error), KILN_NOT_FOUND);
+    expect_contains(error.message, "no Vulkan driver finds a device");
+    add_device("plain", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)->features12.bufferDeviceAddress = VK_FALSE;
+    cr_expect_eq(kiln_vk_list_devices(&api, &list, &count, &error), KILN_NOT_FOUND);
+    expect_contains(error.message, "plain lacks bufferDeviceAddress");
+}
+
+Test(vulkan, the_profile_has_the_limits_and_features_of_the_device)
+{
+    vk_physical *p = add_device("card", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);
+    p->properties.vendorID = 0x10de;
+    p->properties.limits = (VkPhysicalDeviceLimits){ .maxComputeWorkGroupInvocations = 1536,
+                                                     .maxComputeWorkGroupSize = { 512 },
+                                                     .maxComputeSharedMemorySize = 16384 };
+    p->cores = 132;
+    p->features.shaderInt64 = p->features12.shaderFloat16 = VK_TRUE;
+    p->properties12.shaderSignedZeroInfNanPreserveFloat16 = VK_TRUE;
+    p->properties12.roundingModeIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
+    kiln_device device;
+    cr_assert_eq(kiln_vk_describe(p, &device, NULL), KILN_OK);
+    cr_expect_not(device.software);
+    cr_expect_str_eq(device.profile.isa, "vulkan");
+    cr_expect_eq(device.profile.vendor, KILN_VENDOR_NVIDIA);
+    cr_expect_eq(device.profile.cores, 132);
+    cr_expect_eq(device.profile.max_lanes, 512);
+    cr_expect_eq(device.profile.shared_bytes, 16384);
+    cr_expect_eq(device.profile.features, KILN_FEATURE_INT64, "f16 that may round otherwise is no use");
+    p->properties12.shaderRoundingModeRTEFloat16 = VK_TRUE;
+    cr_assert_eq(kiln_vk_describe(p, &device, NULL), KILN_OK);
+    cr_expect_eq(device.profile.features, KILN_FEATURE_INT64 | KILN_FEATURE_FLOAT16);
+}
+
+#define expect_subgroups(p, lanes, width, asked) \
+    cr_expect(kiln_vk_choose_subgroups(p, lanes).size == (width) && \
+              kiln_vk_choose_subgroups(p, lanes).required == (asked))
+
+Test(vulkan, subgroups_are_used_only_at_a_width_that_is_certain)
+{
+    vk_physical *p = add_device("card", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);
+    expect_subgroups(p, 512, 32, true);
+    expect_subgroups(p, 48, 1, false);
+    expect_subgroups(p, 1024, 1, false);
+    p->subgroups.minSubgroupSize = 32;
+    expect_subgroups(p, 1024, 32, false);
+    p->properties11.subgroupSize = p->subgroups.maxSubgroupSize = 128;
+    expect_subgroups(p, 256, 64, true);
+    p->subgroups.requiredSubgroupSizeStages = 0;
+    expect_subgroups(p, 256, 1, false);
+
+    p = add_device("no shuffles", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);
+    p->properties11.subgroupSupportedOperations = VK_SUBGROUP_FEATURE_BASIC_BIT;
+    expect_subgroups(p, 256, 1, false);
+}
+
+Test(vulkan, only_lavapipe_before_26_gets_the_loop_probe)
+{
+    const struct {
+        vk_physical device;
+        bool probed;
+    } cases[] = {
+#define DRIVER(id, info) \
+    { \
+        .properties12 = {.driverID = VK_DRIVER_ID_##id, .driverInfo = info } \
+    }
+        { DRIVER(MESA_LLVMPIPE, "Mesa 22.3.6 (LLVM 15.0.6)"), true },
+        { DRIVER(MESA_LLVMPIPE, "Mesa 26.2.3 (LLVM 23.1.1)"), false },
+        { DRIVER(MESA_LLVMPIPE, ""), true },
+        { DRIVER(MESA_RADV, "Mesa 22.3.6"), false },
+    };
+    for (size_t i = 0; i < TEST_COUNT(cases); i++)
+        cr_expect_eq(kiln_vk_cuts_loops_short(&cases[i].device), cases[i].probed, "case %zu", i);
+}
+
+Test(vulkan, results_become_statuses_and_words)
+{
+    kiln_error error;
+    cr_expect_eq(kiln_vk_check(VK_ERROR_OUT_OF_DEVICE_MEMORY, "make a buffer", &error), KILN_OUT_OF_MEMORY);
+    cr_expect_str_eq(error.message, "Vulkan cannot make a buffer: the device is out of memory");
+    cr_expect_eq(kiln_vk_check(VK_ERROR_UNKNOWN, "compile a kernel", &error), KILN_DEVICE_FAILED);
+    expect_contains(error.message, "VkResult -13");
+}
