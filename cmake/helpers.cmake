@@ -19,3 +19,21 @@ function(kiln_mirror list from to pattern)
   endforeach()
   set(${list} ${${list}} PARENT_SCOPE)
 endfunction()
+
+# Adds `target`, which compiles each C file in `from` to a package in `to`, with a copy of its source beside it.
+function(kiln_operators target from to)
+  kiln_mirror(products ${from} ${to} *.[ch])
+  file(GLOB sources CONFIGURE_DEPENDS ${from}/*.c)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source STEM op)
+    add_custom_command(OUTPUT ${to}/${op}.so BYPRODUCTS ${to}/${op}.o ${to}/${op}.h
+      COMMAND kiln-compile ${source} --target ${KILN_OP_TARGETS} --name ${op} -o ${to}
+              --depfile ${to}/${op}.d $<$<BOOL:${KILN_SANITIZE}>:--sanitize>
+      DEPENDS kiln-compile ${source} ${KILN_HEADERS}
+      DEPFILE ${to}/${op}.d
+      COMMENT "Compiling operator ${op} for ${KILN_OP_TARGETS}"
+      COMMAND_EXPAND_LISTS VERBATIM)
+    list(APPEND products ${to}/${op}.so)
+  endforeach()
+  add_custom_target(${target} ALL DEPENDS ${products})
+endfunction()

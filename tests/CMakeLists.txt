@@ -29,4 +29,6 @@ foreach(folder unit ops cli compiler)
 endforeach()
 target_link_libraries(test_compiler PRIVATE kiln_compiler)
 
+kiln_operators(kiln_test_ops ${CMAKE_CURRENT_SOURCE_DIR}/operators ${CMAKE_CURRENT_BINARY_DIR}/operators)
+
 include(runs.cmake)

@@ -1,7 +1,67 @@
-foreach(folder unit cli compiler)
-  add_test(NAME ${folder} COMMAND test_${folder})
+# What CTest runs: each program once, and test_ops once per device. All Vulkan work is under the validation layer.
+file(GLOB new_lavapipe CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/.deps/vulkan/installed)
+set(software ${PROJECT_SOURCE_DIR}/tools/dev run)
+
+set(common
+  VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
+  VK_LAYER_SETTINGS_PATH=${CMAKE_CURRENT_SOURCE_DIR}/vk_layer_settings.txt
+  NODEVICE_SELECT=1)
+# Debian 12's layer knows synchronisation validation only by this name, which newer ones complain of.
+set(system_layer VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+if(NOT new_lavapipe)
+  list(APPEND common ${system_layer})
+endif()
+
+set(prefix "")
+set(widths 4 8 16)
+if(KILN_SANITIZE)
+  set(prefix asan-)
+  set(widths 8)
+  # Criterion notices a report only if the process aborts.
+  set(asan ASAN_OPTIONS=abort_on_error=1:allocator_may_return_null=1)
+  list(APPEND common ${asan}
+    UBSAN_OPTIONS=abort_on_error=1:print_stacktrace=1
+    LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.supp:print_suppressions=0
+    VK_LOADER_DISABLE_DYNAMIC_LIBRARY_UNLOADING=1)
+  if(NOT new_lavapipe) # Debian 12's loader unloads lavapipe, whose leaks then have no name to suppress
+    set(software ${software} env ${asan}:detect_leaks=0)
+  endif()
+endif()
+
+# Criterion only warns of a crash in a test's set-up or clean-up, so the output is searched too.
+set(complaints "Validation (Error|Warning)" "crashed during its setup or teardown" "Sanitizer:")
+
+# kiln_test(name folder [THROUGH launcher...] [WITH variable=value...])
+function(kiln_test name folder)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "THROUGH;WITH")
+  add_test(NAME ${prefix}${name} COMMAND ${arg_THROUGH} $<TARGET_FILE:test_${folder}>)
+  set_property(TEST ${prefix}${name} PROPERTY ENVIRONMENT ${common} ${arg_WITH})
+  set_tests_properties(${prefix}${name} PROPERTIES TIMEOUT 1200 FAIL_REGULAR_EXPRESSION "${complaints}")
+endfunction()
+
+foreach(width IN LISTS widths)
+  math(EXPR bits "32 * ${width}")
+  kiln_test(ops-lavapipe-${width} ops THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan LP_NATIVE_VECTOR_WIDTH=${bits})
 endforeach()
-foreach(index 0 1)
-  add_test(NAME ops-twin-${index} COMMAND test_ops)
-  set_tests_properties(ops-twin-${index} PROPERTIES ENVIRONMENT KILN_TEST_DEVICE=twin:${index})
-endforeach()
+if(new_lavapipe AND NOT KILN_SANITIZE)
+  kiln_test(ops-system-lavapipe ops WITH KILN_TEST_DEVICE=vulkan ${system_layer} MESA_SHADER_CACHE_DISABLE=true
+    VK_DRIVER_FILES=/usr/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json)
+endif()
+kiln_test(ops-twin-forward ops WITH KILN_TEST_DEVICE=twin:0)
+kiln_test(ops-twin-reversed ops WITH KILN_TEST_DEVICE=twin:1)
+kiln_test(compiler compiler THROUGH ${software})
+kiln_test(cli cli THROUGH ${software})
+kiln_test(unit unit)
+
+# Whether there is a GPU is decided when CTest starts.
+if(NOT KILN_SANITIZE)
+  file(CONFIGURE OUTPUT gpu.cmake @ONLY CONTENT [[
+execute_process(COMMAND "@PROJECT_BINARY_DIR@/kiln" devices OUTPUT_VARIABLE devices ERROR_QUIET)
+if(devices MATCHES "vulkan:0" AND NOT devices MATCHES "vulkan:0[^\n]*llvmpipe")
+  add_test(ops-gpu "@CMAKE_CURRENT_BINARY_DIR@/test_ops")
+  set_tests_properties(ops-gpu PROPERTIES TIMEOUT 1200 ENVIRONMENT "KILN_TEST_DEVICE=vulkan;@common@;@system_layer@"
+    FAIL_REGULAR_EXPRESSION "@complaints@")
+endif()
+]])
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${CMAKE_CURRENT_BINARY_DIR}/gpu.cmake)
+endif()

@@ -1,7 +1,8 @@
 /* Device names, and the checks that the public functions make before any driver sees a call. */
+#include "runtime/driver.h"
 #include "tests/support/support.h"
 
-#include <kiln/kiln.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 static kiln_error error;
@@ -58,6 +59,34 @@ Test(device, without_a_vulkan_driver_the_best_device_is_the_twin)
     must(kiln_device_open(NULL, &device, &error));
     cr_expect_str_eq(kiln_device_name(device), "twin:0");
     kiln_device_close(device);
+}
+
+static char calls[64];
+
+static void note_call(const kiln_kernel_args *args, uint32_t flags)
+{
+    size_t used = strlen(calls);
+    snprintf(calls + used, sizeof calls - used, "%u%u%u%c", args->first_block[0], args->first_block[1],
+             args->first_block[2], flags & KILN_RUN_REVERSED ? '<' : '>');
+}
+
+Test(device, the_second_twin_runs_backwards)
+{
+    const char *orders[][2] = { { "twin:0", "000>100>001>101>" }, { "twin:1", "101<001<100<000<" } };
+    for (size_t i = 0; i < TEST_COUNT(orders); i++) {
+        kiln_device *device;
+        kiln_stream *stream;
+        kiln_kernel_args args;
+        driver_launch launch = { .blocks = { 2, 1, 2 }, .args = &args, .arg_bytes = sizeof args };
+        calls[0] = 0;
+        must(kiln_device_open(orders[i][0], &device, &error));
+        must(kiln_stream_create(device, &stream, &error));
+        must(device->driver->kernel_load(device, &(manifest_build){ 0 }, note_call, &launch.kernel, &error));
+        must(device->driver->launch(stream, &launch, &error));
+        cr_expect_str_eq(calls, orders[i][1]);
+        kiln_stream_destroy(stream);
+        kiln_device_close(device);
+    }
 }
 
 static kiln_device *devices[2];
