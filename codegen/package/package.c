@@ -1,0 +1,159 @@
+/* A package is an ordinary object file. Clang compiles each signature's host code, and then an entry that
+   lists them all and embeds the encoded manifest; lld joins these. In the end the entry is the only global
+   symbol, so any number of packages link into one program. */
+#include "codegen/package/package.h"
+
+#include <kiln/package.h>
+#include <string.h>
+
+#define ENTRY_PREFIX "kiln_package_"
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/* Each input takes a file descriptor, and a process may have few. */
+enum { OBJECTS_PER_LINK = 128 };
+
+static blob text_blob(const char *text)
+{
+    return (blob){ text, strlen(text) };
+}
+
+const char *package_check_name(const char *name, kiln_arena *arena)
+{
+    if (!*name || name[strspn(name, LETTERS "0123456789_")])
+        return must_format(arena, "the package's name, '%s', must be made of letters, digits and _", name);
+    static const char *const taken[] = { "at", "close", "entry", "find", "load", "main", "open" };
+    for (size_t i = 0; i < COUNT_OF(taken); i++)
+        if (!strcmp(name, taken[i]))
+            return must_format(arena, "a package cannot be named '%s': " ENTRY_PREFIX "%s is Kiln's own",
+                               name, name);
+    return NULL;
+}
+
+const char *package_host_symbol(const package_options *options, uint32_t index, kiln_arena *arena)
+{
+    return must_format(arena, "kiln_host_%s_%u", options->name, index);
+}
+
+static const char *compile(subprocess *clang, const package_options *options, blob source, blob *object)
+{
+    subprocess_add(clang, "-I", options->include_dir, "-fPIC", "-fvisibility=hidden", "-fno-addrsig");
+    subprocess_add(clang, "-c", "-x", "c", subprocess_input(clang, source), "-o", "-");
+    return subprocess_run(clang, object);
+}
+
+static const char *keep_one_global(const char *symbol, kiln_arena *arena, blob *object)
+{
+    subprocess objcopy = { arena };
+    subprocess_add(&objcopy, KILN_OBJCOPY, "--keep-global-symbol", symbol);
+    subprocess_add(&objcopy, subprocess_input(&objcopy, *object), "-");
+    return subprocess_run(&objcopy, object);
+}
+
+const char *package_compile_host(const package_options *options, const package_host *host, kiln_arena *arena,
+                                 blob *object)
+{
+    subprocess clang = { arena };
+    subprocess_add(&clang, KILN_CLANG, "-w"); /* the front end has given the warnings */
+    for (uint32_t i = 0; i < host->flags.count; i++)
+        subprocess_add(&clang, host->flags.at[i]);
+    subprocess_add(&clang, "-include", host->operator_file);
+    if (options->twin)
+        subprocess_add(&clang, "-O1", "-g", "-fdebug-compilation-dir=.", "-ffp-contract=off",
+                       "-ftrivial-auto-var-init=pattern");
+    else
+        subprocess_add(&clang, "-O2");
+    /* To strip dead globals, ASan needs symbols that all objects share, and here they become local. */
+    if (options->sanitize)
+        subprocess_add(&clang, "-fsanitize=address,undefined", "-fno-sanitize-recover=all",
+                       "-fno-sanitize-address-globals-dead-stripping");
+    else if (options->twin)
+        subprocess_add(&clang, "-fwrapv");
+    const char *failure = compile(&clang, options, host->glue, object);
+    /* What the operator's file does not declare static is defined once per signature, and must not clash. */
+    return failure ? failure
+                   : keep_one_global(package_host_symbol(options, host->index, arena), arena, object);
+}
+
+static const char *compile_entry(const package_options *options, const kiln_manifest *manifest,
+                                 uint32_t host_count, kiln_arena *arena, blob *object)
+{
+    blob encoded;
+    encoded.data = kiln_manifest_encode(manifest, arena, &encoded.bytes);
+    if (!encoded.data)
+        return "the compiler ran out of memory";
+    const char *declarations = "", *addresses = "";
+    for (uint32_t i = 0; i < host_count; i++) {
+        const char *symbol = package_host_symbol(options, i, arena);
+        declarations = must_format(arena, "%sextern const kiln_host_code %s;\n", declarations, symbol);
+        addresses = must_format(arena, "%s&%s, ", addresses, symbol);
+    }
+    subprocess clang = { arena };
+    subprocess_add(&clang, KILN_CLANG, "-std=gnu23");
+    const char *source =
+        must_format(arena,
+                    "#include <kiln/package.h>\n"
+                    "%s"
+                    "static const kiln_host_code *const hosts[] = { %s};\n"
+                    "__attribute__((section(KILN_PACKAGE_SECTION), aligned(16)))\n"
+                    "static const unsigned char manifest[] = {\n"
+                    "#embed \"%s\"\n"
+                    "};\n"
+                    "__attribute__((visibility(\"default\")))\n"
+                    "const kiln_package_entry " ENTRY_PREFIX "%s = {\n"
+                    "    sizeof(kiln_package_entry), %u, hosts, manifest, sizeof manifest,\n"
+                    "};\n",
+                    declarations, addresses, subprocess_input(&clang, encoded), options->name, host_count);
+    return compile(&clang, options, text_blob(source), object);
+}
+
+static const char *join(const blob *others, uint32_t count, kiln_arena *arena, blob *object)
+{
+    const char *failure = NULL;
+    for (uint32_t first = 0; first < count && !failure; first += OBJECTS_PER_LINK) {
+        subprocess lld = { arena };
+        subprocess_add(&lld, KILN_LLD, "-r", "-o", "-", subprocess_input(&lld, *object));
+        for (uint32_t i = first; i < count && i < first + OBJECTS_PER_LINK; i++)
+            subprocess_add(&lld, subprocess_input(&lld, others[i]));
+        failure = subprocess_run(&lld, object);
+    }
+    return failure;
+}
+
+static const char *link_shared(const package_options *options, const char *entry, kiln_arena *arena,
+                               package_files *files)
+{
+    subprocess clang = { arena };
+    subprocess_add(&clang, KILN_CLANG, "-shared", "--ld-path=" KILN_LLD, "-static-libgcc", "-o", "-");
+    subprocess_add(&clang, must_format(arena, "-Wl,--defsym=" KILN_PACKAGE_SYMBOL "=%s", entry));
+    if (!options->sanitize) /* the sanitizers' runtime lives in the program */
+        subprocess_add(&clang, "-Wl,-z,defs");
+    subprocess_add(&clang, subprocess_input(&clang, files->object), "-Wl,--as-needed", "-lm");
+    return subprocess_run(&clang, &files->shared_object);
+}
+
+static blob write_header(const char *name, kiln_arena *arena)
+{
+    return text_blob(must_format(arena,
+                                 "/* Made by Kiln. Link %1$s.o, and pass the entry to kiln_package_load. */\n"
+                                 "#ifndef KILN_GENERATED_%1$s_H\n"
+                                 "#define KILN_GENERATED_%1$s_H\n\n"
+                                 "#include <kiln/kiln.h>\n\n"
+                                 "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n"
+                                 "extern const struct kiln_package_entry " ENTRY_PREFIX "%1$s;\n\n"
+                                 "#ifdef __cplusplus\n}\n#endif\n\n"
+                                 "#endif\n",
+                                 name));
+}
+
+const char *package_link(const package_options *options, const kiln_manifest *manifest, const blob *hosts,
+                         uint32_t host_count, kiln_arena *arena, package_files *files)
+{
+    const char *entry = must_format(arena, ENTRY_PREFIX "%s", options->name);
+    files->header = write_header(options->name, arena);
+    const char *failure = compile_entry(options, manifest, host_count, arena, &files->object);
+    if (!failure)
+        failure = join(hosts, host_count, arena, &files->object);
+    if (!failure)
+        failure = keep_one_global(entry, arena, &files->object);
+    return failure ? failure : link_shared(options, entry, arena, files);
+}
