@@ -1,0 +1,162 @@
+/* What is AMD's own: the kernel's declaration, the wave's intrinsics, and linking a code object. */
+#include "codegen/backend.h"
+#include "codegen/llvm/lowering.h"
+
+#include <llvm-c/Target.h>
+#include <pthread.h>
+#include <string.h>
+
+enum { GLOBAL_SPACE = 1, SHARED_SPACE = 3, CONSTANT_SPACE = 4 };
+enum { CODE_OBJECT_VERSION = 500 }; /* older releases of ROCm refuse version 6 */
+
+static void register_target(void)
+{
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmPrinter();
+}
+
+static void initialize(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, register_target);
+}
+
+static unsigned attribute_kind(const char *name)
+{
+    return LLVMGetEnumAttributeKindForName(name, strlen(name));
+}
+
+static LLVMMetadataRef metadata_text(llvm_lowering *l, const char *text)
+{
+    return LLVMMDStringInContext2(l->context, text, strlen(text));
+}
+
+static void declare_kernel(llvm_lowering *l, uint32_t argument_bytes)
+{
+    LLVMContextRef context = l->context;
+    const char *version = "amdhsa_code_object_version";
+    LLVMAddModuleFlag(l->module, LLVMModuleFlagBehaviorError, version, strlen(version),
+                      LLVMValueAsMetadata(llvm_i32(l, CODE_OBJECT_VERSION)));
+
+    /* A `byref` parameter is the argument segment itself, not a copy. */
+    LLVMTypeRef arguments = LLVMPointerTypeInContext(context, CONSTANT_SPACE);
+    LLVMValueRef function = l->function = LLVMAddFunction(
+        l->module, l->kernel->name, LLVMFunctionType(llvm_type(l, IR_VOID), &arguments, 1, false));
+    LLVMSetFunctionCallConv(function, LLVMAMDGPUKERNELCallConv);
+    LLVMSetVisibility(function, LLVMProtectedVisibility);
+    LLVMAddAttributeAtIndex(
+        function, 1,
+        LLVMCreateTypeAttribute(context, attribute_kind("byref"), LLVMArrayType2(l->i8, argument_bytes)));
+    LLVMSetParamAlignment(LLVMGetParam(function, 0), sizeof(uint64_t));
+    LLVMAddTargetDependentFunctionAttr(function, "amdgpu-implicitarg-num-bytes", "0");
+
+    int lanes = l->kernel->lanes;
+    LLVMAddTargetDependentFunctionAttr(function, "amdgpu-flat-work-group-size",
+                                       must_format(l->kernel->arena, "%d,%d", lanes, lanes));
+    LLVMAddTargetDependentFunctionAttr(function, "uniform-work-group-size", "true");
+    LLVMMetadataRef one = LLVMValueAsMetadata(llvm_i32(l, 1));
+    LLVMMetadataRef extents[] = { LLVMValueAsMetadata(llvm_i32(l, lanes)), one, one };
+    const char *size = "reqd_work_group_size";
+    LLVMGlobalSetMetadata(function, LLVMGetMDKindIDInContext(context, size, (unsigned)strlen(size)),
+                          LLVMMDNodeInContext2(context, extents, COUNT_OF(extents)));
+}
+
+static LLVMValueRef lane_id(llvm_lowering *l)
+{
+    return llvm_call(l, "llvm.amdgcn.workitem.id.x", l->i32);
+}
+
+static LLVMValueRef read_lane(llvm_lowering *l, LLVMValueRef value, LLVMValueRef lane)
+{
+    LLVMValueRef in_wave = LLVMBuildAnd(l->builder, lane, llvm_i32(l, l->profile->subgroup_size - 1), "");
+    LLVMValueRef byte = LLVMBuildShl(l->builder, in_wave, llvm_i32(l, 2), "");
+    return llvm_call(l, "llvm.amdgcn.ds.bpermute", l->i32, byte, value);
+}
+
+/* The cheapest that reaches far enough: DPP within 4 lanes, a swizzle within 32, and a permute beyond. */
+static LLVMValueRef shuffle_xor(llvm_lowering *l, LLVMValueRef value, int64_t mask)
+{
+    enum { QUAD_IDENTITY = 0xe4, EACH_OF_QUAD = 0x55, ALL_ROWS = 0xf, ALL_BANKS = 0xf };
+    enum { SWIZZLE_KEEP_LANE = 0x1f, SWIZZLE_XOR_SHIFT = 10 };
+    if (mask < 4)
+        return llvm_call(l, "llvm.amdgcn.update.dpp.i32", l->i32, LLVMGetPoison(l->i32), value,
+                         llvm_i32(l, QUAD_IDENTITY ^ (mask * EACH_OF_QUAD)), llvm_i32(l, ALL_ROWS),
+                         llvm_i32(l, ALL_BANKS), LLVMConstAllOnes(l->i1));
+    if (mask < 32)
+        return llvm_call(l, "llvm.amdgcn.ds.swizzle", l->i32, value,
+                         llvm_i32(l, SWIZZLE_KEEP_LANE | mask << SWIZZLE_XOR_SHIFT));
+    return read_lane(l, value, LLVMBuildXor(l->builder, lane_id(l), llvm_i32(l, mask), ""));
+}
+
+/* A fence for shared memory alone neither waits for global accesses nor drops a cache. */
+static LLVMValueRef fence(llvm_lowering *l, LLVMAtomicOrdering ordering, bool global)
+{
+    const char *scope = l->target->block_scope;
+    LLVMValueRef fence = LLVMBuildFenceSyncScope(l->builder, ordering,
+                                                 LLVMGetSyncScopeID(l->context, scope, strlen(scope)), "");
+    LLVMMetadataRef tag[] = { metadata_text(l, "amdgpu-synchronize-as"), metadata_text(l, "local") };
+    if (!global)
+        llvm_annotate(l, fence, "mmra", LLVMMDNodeInContext2(l->context, tag, COUNT_OF(tag)));
+    return fence;
+}
+
+static LLVMValueRef lower_special(llvm_lowering *l, const ir_inst *inst, LLVMValueRef operand)
+{
+    static const char *const block_ids[] = { "llvm.amdgcn.workgroup.id.x", "llvm.amdgcn.workgroup.id.y",
+                                             "llvm.amdgcn.workgroup.id.z" };
+    switch (inst->op) {
+    case IR_LANE_ID: return lane_id(l);
+    case IR_BLOCK_ID: return llvm_call(l, block_ids[inst->imm], l->i32);
+    case IR_SUBGROUP_SIZE: return llvm_i32(l, l->profile->subgroup_size);
+    case IR_SQRT: return llvm_call(l, "llvm.amdgcn.sqrt.f32", l->f32, operand);
+    case IR_RSQRT: return llvm_call(l, "llvm.amdgcn.rsq.f32", l->f32, operand);
+    case IR_EXP2: return llvm_call(l, "llvm.amdgcn.exp2.f32", l->f32, operand);
+    case IR_LOG2: return llvm_call(l, "llvm.amdgcn.log.f32", l->f32, operand);
+    case IR_SHUFFLE_XOR: return shuffle_xor(l, operand, inst->imm);
+    case IR_SHUFFLE_UP:
+        return read_lane(l, operand, LLVMBuildSub(l->builder, lane_id(l), llvm_i32(l, inst->imm), ""));
+    case IR_BARRIER:
+        fence(l, LLVMAtomicOrderingRelease, inst->imm);
+        llvm_call(l, "llvm.amdgcn.s.barrier", llvm_type(l, IR_VOID));
+        return fence(l, LLVMAtomicOrderingAcquire, inst->imm);
+    default: return NULL;
+    }
+}
+
+static const llvm_target amdgpu = {
+    .triple = "amdgcn-amd-amdhsa",
+    .initialize = initialize,
+    /* The attributor finds out which of the registers that a launch can preload are not needed. */
+    .passes = "default<O2>,amdgpu-attributor",
+    .global_space = GLOBAL_SPACE,
+    .shared_space = SHARED_SPACE,
+    .constant_space = CONSTANT_SPACE,
+    .block_scope = "workgroup",
+    .device_scope = "agent",
+    .declare_kernel = declare_kernel,
+    .lower_special = lower_special,
+};
+
+static const char *emit(ir_kernel *kernel, const kiln_profile *profile, bool want_assembly,
+                        backend_output *out)
+{
+    *out = (backend_output){ .entry = kernel->name };
+    const char *features = must_format(kernel->arena, "+wavefrontsize%u", profile->subgroup_size);
+    blob object, linked;
+    const char *failure =
+        llvm_compile(&amdgpu, profile, features, kernel, &object, want_assembly ? &out->assembly : NULL);
+    if (failure)
+        return failure;
+    subprocess lld = { kernel->arena };
+    subprocess_add(&lld, KILN_LLD, "-shared", "-z", "defs", "--threads=1", "-o", "-",
+                   subprocess_input(&lld, object));
+    if ((failure = subprocess_run(&lld, &linked)))
+        return failure;
+    out->code = linked.data;
+    out->code_bytes = linked.bytes;
+    return NULL;
+}
+
+const backend amdgpu_backend = { "hsaco", emit };
