@@ -1,0 +1,240 @@
+/* The front end reads each file and gives its part of the manifest. Then come the jobs: one per kernel and
+   isa, and one per signature for its host code. Their results are gathered in the order of the list, not of
+   their ending, so a package is the same on any number of threads. */
+#include "tools/compiler/compile.h"
+
+#include "codegen/package/package.h"
+#include "tools/compiler/jobs.h"
+#include "tools/compiler/kernel_job.h"
+#include "tools/compiler/selection.h"
+
+#include <inttypes.h>
+#include <kiln/kiln.h>
+#include <string.h>
+
+typedef struct {
+    const package_options *package;
+    dsl_source *source;
+    uint32_t signature;
+    package_host host;
+    kiln_arena arena;
+    blob object;
+} host_job;
+
+typedef struct {
+    kiln_arena *arena;
+    const compile_options *options;
+    package_options package;
+    kiln_manifest manifest;
+    KILN_LIST(dsl_source *) sources; /* one per operator */
+    KILN_LIST(kernel_job) kernel_jobs;
+    KILN_LIST(host_job) host_jobs;
+    output_files outputs;
+} compilation;
+
+static const char *read_operators(compilation *c)
+{
+    manifest_words files = c->options->files, args = { 0 };
+    PUSH(c->arena, args, must_format(c->arena, "-I%s", c->package.include_dir));
+    for (uint32_t i = 0; i < c->options->clang_args.count; i++)
+        PUSH(c->arena, args, c->options->clang_args.at[i]);
+
+    type_filter *filters = NEW(c->arena, type_filter, files.count);
+    for (uint32_t i = 0; i < files.count; i++) {
+        filters[i].options = c->options;
+        dsl_options *reading = NEW(c->arena, dsl_options, 1);
+        *reading = (dsl_options){ args.at, (int)args.count, stderr, select_types, &filters[i] };
+        dsl_source *source = dsl_open(files.at[i], reading);
+        if (!source)
+            return ALREADY_REPORTED;
+        PUSH(c->arena, c->sources, source);
+        const manifest_operator *op = dsl_operator(source);
+        for (uint32_t earlier = 0; earlier < i; earlier++)
+            if (!strcmp(c->manifest.operators.at[earlier].name, op->name))
+                return must_format(c->arena, "%s and %s both define the operator %s", files.at[earlier],
+                                   files.at[i], op->name);
+        PUSH(c->arena, c->manifest.operators, *op);
+    }
+    return check_selection(c->options, &c->manifest, filters, c->arena);
+}
+
+static const char *describe_package(compilation *c)
+{
+    for (uint32_t i = 0; i < c->options->targets.count; i++) {
+        PUSH(c->arena, c->manifest.targets, c->options->targets.at[i]->name);
+        c->package.twin |= !strcmp(c->options->targets.at[i]->isa, "twin");
+    }
+    c->package.sanitize = c->options->sanitize;
+    c->package.name = c->manifest.name = c->options->name ?: dsl_operator(c->sources.at[0])->name;
+    const char *failure = package_check_name(c->package.name, c->arena);
+    return failure ? must_format(c->arena, "%s; choose another with --name", failure) : NULL;
+}
+
+static bool other_operator_has(const compilation *c, uint32_t op, const char *kernel)
+{
+    for (uint32_t i = 0; i < c->manifest.operators.count; i++)
+        for (uint32_t s = 0; i != op && s < c->manifest.operators.at[i].signatures.count; s++) {
+            const manifest_signature *signature = &c->manifest.operators.at[i].signatures.at[s];
+            for (uint32_t k = 0; k < signature->kernels.count; k++)
+                if (!strcmp(signature->kernels.at[k].name, kernel))
+                    return true;
+        }
+    return false;
+}
+
+/* "f16_softmax_rows_ROWS4_COLS256". The operator is named only where the kernel's name is not enough. */
+static const char *kernel_label(const compilation *c, uint32_t op, const manifest_signature *signature,
+                                const manifest_kernel *kernel)
+{
+    const char *label = "";
+    for (uint32_t i = 0; i < signature->bindings.count; i++)
+        label = must_format(c->arena, "%s%s_", label, kiln_dtype_name(signature->bindings.at[i]));
+    if (other_operator_has(c, op, kernel->name))
+        label = must_format(c->arena, "%s%s_", label, c->manifest.operators.at[op].name);
+    label = must_format(c->arena, "%s%s", label, kernel->name);
+    for (uint32_t i = 0; i < kernel->knobs.count; i++)
+        label = must_format(c->arena, "%s_%s%" PRId64, label, kernel->knobs.at[i].name,
+                            kernel->knobs.at[i].value);
+    return label;
+}
+
+static bool is_first_of_its_isa(const compile_options *options, uint32_t target)
+{
+    for (uint32_t i = 0; i < target; i++)
+        if (!strcmp(options->targets.at[i]->isa, options->targets.at[target]->isa))
+            return false;
+    return true;
+}
+
+static const char *start_host_job(void *data)
+{
+    host_job *job = data;
+    text_capture glue;
+    const char *symbol = package_host_symbol(job->package, job->host.index, &job->arena);
+    dsl_write_host(job->source, job->signature, symbol, job->package->twin, capture_begin(&glue));
+    job->host.glue = capture_end(&glue, &job->arena);
+    job->host.flags = dsl_host_flags(job->source, job->signature);
+    return NULL;
+}
+
+static const char *finish_host_job(void *data)
+{
+    host_job *job = data;
+    return package_compile_host(job->package, &job->host, &job->arena, &job->object);
+}
+
+static void list_jobs(compilation *c, uint32_t op, uint32_t index)
+{
+    const compile_options *options = c->options;
+    dsl_source *source = c->sources.at[op];
+    manifest_signature *signature = &c->manifest.operators.at[op].signatures.at[index];
+    signature->host = c->host_jobs.count;
+    PUSH(c->arena, c->host_jobs,
+         (host_job){ &c->package, source, index, { signature->host, options->files.at[op] } });
+
+    for (uint32_t k = 0; k < signature->kernels.count; k++) {
+        if (!kernel_is_selected(options, signature, k))
+            continue;
+        const char *label = kernel_label(c, op, signature, &signature->kernels.at[k]);
+        for (uint32_t t = 0; t < options->targets.count; t++) {
+            const kiln_profile *profile = options->targets.at[t];
+            if (is_first_of_its_isa(options, t))
+                PUSH(c->arena, c->kernel_jobs,
+                     (kernel_job){ options, profile, source, index, k,
+                                   must_format(c->arena, "%s_%s", profile->name, label) });
+        }
+    }
+}
+
+static const char *run_all_jobs(compilation *c)
+{
+    for (uint32_t op = 0; op < c->manifest.operators.count; op++)
+        for (uint32_t i = 0; i < c->manifest.operators.at[op].signatures.count; i++)
+            list_jobs(c, op, i);
+    /* Kernels go first: what is wrong with one, the front end explains better than Clang. */
+    KILN_LIST(job) jobs = { 0 };
+    for (uint32_t i = 0; i < c->kernel_jobs.count; i++)
+        PUSH(c->arena, jobs, (job){ start_kernel_job, finish_kernel_job, &c->kernel_jobs.at[i] });
+    for (uint32_t i = 0; i < c->host_jobs.count; i++)
+        PUSH(c->arena, jobs, (job){ start_host_job, finish_host_job, &c->host_jobs.at[i] });
+    return run_jobs(jobs.at, jobs.count, c->options->threads);
+}
+
+static void gather_builds(compilation *c)
+{
+    for (uint32_t i = 0; i < c->kernel_jobs.count; i++) {
+        const kernel_job *job = &c->kernel_jobs.at[i];
+        manifest_kernel *kernel =
+            &dsl_operator(job->source)->signatures.at[job->signature].kernels.at[job->kernel];
+        for (uint32_t b = 0; b < job->builds.count; b++)
+            PUSH(c->arena, kernel->builds, job->builds.at[b]);
+        for (uint32_t e = 0; e < job->emitted.count; e++)
+            PUSH(c->arena, c->outputs, job->emitted.at[e]);
+    }
+}
+
+static void write_make_path(const char *path, FILE *out)
+{
+    for (; *path; path++) {
+        if (strchr(" \t#:$", *path))
+            fputc(*path == '$' ? '$' : '\\', out);
+        fputc(*path, out);
+    }
+}
+
+static blob write_depfile(const compilation *c, const char *product)
+{
+    text_capture text;
+    FILE *out = capture_begin(&text);
+    write_make_path(product, out);
+    fputc(':', out);
+    for (uint32_t i = 0; i < c->sources.count; i++) {
+        manifest_words files = dsl_files_read(c->sources.at[i]);
+        for (uint32_t f = 0; f < files.count; f++) {
+            fputs(" \\\n  ", out);
+            write_make_path(files.at[f], out);
+        }
+    }
+    fputc('\n', out);
+    return capture_end(&text, c->arena);
+}
+
+static const char *write_package(compilation *c)
+{
+    gather_builds(c);
+    blob *hosts = NEW(c->arena, blob, c->host_jobs.count);
+    for (uint32_t i = 0; i < c->host_jobs.count; i++)
+        hosts[i] = c->host_jobs.at[i].object;
+    package_files files;
+    const char *failure =
+        package_link(&c->package, &c->manifest, hosts, c->host_jobs.count, c->arena, &files);
+    if (failure)
+        return failure;
+
+    const char *stem = must_format(c->arena, "%s/%s", c->options->output_dir, c->package.name);
+    const char *shared_path = must_format(c->arena, "%s.so", stem);
+    if (c->options->depfile)
+        PUSH(c->arena, c->outputs, (output_file){ c->options->depfile, write_depfile(c, shared_path) });
+    PUSH(c->arena, c->outputs, (output_file){ must_format(c->arena, "%s.h", stem), files.header });
+    PUSH(c->arena, c->outputs, (output_file){ must_format(c->arena, "%s.o", stem), files.object });
+    PUSH(c->arena, c->outputs, (output_file){ shared_path, files.shared_object });
+    return publish_outputs(c->outputs, c->arena);
+}
+
+bool compile_package(const compile_options *options, const char *include_dir)
+{
+    kiln_arena arena = { 0 };
+    compilation c = { .arena = &arena, .options = options, .package.include_dir = include_dir };
+    const char *failure = read_operators(&c) ?: describe_package(&c) ?: run_all_jobs(&c) ?: write_package(&c);
+    if (failure && *failure)
+        fprintf(stderr, "kiln: %s\n", failure);
+
+    for (uint32_t i = 0; i < c.kernel_jobs.count; i++)
+        kiln_arena_free(&c.kernel_jobs.at[i].results);
+    for (uint32_t i = 0; i < c.host_jobs.count; i++)
+        kiln_arena_free(&c.host_jobs.at[i].arena);
+    for (uint32_t i = 0; i < c.sources.count; i++)
+        dsl_close(c.sources.at[i]);
+    kiln_arena_free(&arena);
+    return !failure;
+}

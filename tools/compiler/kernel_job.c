@@ -1,0 +1,139 @@
+/* A kernel is first built fast: free to assume aligned, narrow buffers and facts about the tiling data. If
+   that build did assume anything, a general one follows it, for the plans that cannot promise as much. */
+#include "tools/compiler/kernel_job.h"
+
+#include "codegen/backend.h"
+#include "codegen/passes/pipeline.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+typedef struct {
+    const char *isa; /* a pattern */
+    const backend *backend;
+    const char *assembly_extension;
+} backend_choice;
+
+static const backend_choice backends[] = {
+    { "vulkan", &spirv_backend, "spvasm" },
+    { "gfx*", &amdgpu_backend, "s" },
+};
+
+static const backend_choice *backend_for(const kiln_profile *profile)
+{
+    for (size_t i = 0; i < COUNT_OF(backends); i++)
+        if (fnmatch(backends[i].isa, profile->isa, 0) == 0)
+            return &backends[i];
+    return NULL;
+}
+
+static const char *keep_text(kernel_job *job, const char *text)
+{
+    return text ? must_format(&job->results, "%s", text) : NULL;
+}
+
+#define KEEP_LIST(job, list) \
+    ((list).at = (__typeof__((list).at))copy_blob((blob){ (list).at, (list).count * sizeof *(list).at }, \
+                                                  &(job)->results) \
+                     .data)
+
+/* Copies all that the build points to, so that the IR can be freed. */
+static void keep_build(kernel_job *job, manifest_build build)
+{
+    build.isa = job->profile->isa;
+    build.refusal = keep_text(job, build.refusal);
+    build.entry = keep_text(job, build.entry);
+    KEEP_LIST(job, build.code);
+    KEEP_LIST(job, build.facts);
+    KEEP_LIST(job, build.slots);
+    KEEP_LIST(job, build.tiles);
+    for (uint32_t i = 0; i < build.slots.count; i++)
+        build.slots.at[i].name = keep_text(job, build.slots.at[i].name);
+    for (uint32_t i = 0; i < build.tiles.count; i++)
+        build.tiles.at[i] = keep_text(job, build.tiles.at[i]);
+    PUSH(&job->results, job->builds, build);
+}
+
+static void emit_file(kernel_job *job, const manifest_build *build, const char *extension, blob contents)
+{
+    const char *path = must_format(&job->results, "%s/%s%s.%s", job->options->output_dir, job->name,
+                                   build->fast ? "_fast" : "", extension);
+    PUSH(&job->results, job->emitted, (output_file){ path, copy_blob(contents, &job->results) });
+}
+
+static const char *add_code(kernel_job *job, ir_kernel *kernel, manifest_build *build)
+{
+    const backend_choice *choice = backend_for(job->profile);
+    if (!choice)
+        return must_format(&job->work, "no back end makes code for %s", job->profile->isa);
+    backend_output out = { 0 };
+    const char *failure = choice->backend->emit(kernel, job->profile, job->options->emit & EMIT_ASM, &out);
+    if (failure)
+        return failure;
+    build->code.at = out.code;
+    build->code.count = (uint32_t)out.code_bytes;
+    build->entry = out.entry;
+    build->features |= out.features;
+    if (job->options->emit & EMIT_ASM)
+        emit_file(job, build, choice->assembly_extension, (blob){ out.assembly, strlen(out.assembly) });
+    if (job->options->emit & EMIT_BIN)
+        emit_file(job, build, choice->backend->extension, (blob){ out.code, out.code_bytes });
+    return NULL;
+}
+
+static const char *add_build(kernel_job *job, ir_kernel *kernel, bool fast)
+{
+    unsigned emit = job->options->emit;
+    text_capture dump;
+    FILE *stream = capture_begin(&dump);
+    lowering_options lowering = {
+        .profile = job->profile,
+        .fast = fast,
+        .dump = emit & EMIT_IR ? stream : NULL,
+        .dump_all = emit & EMIT_PASSES,
+    };
+    const char *failure = lower_kernel(kernel, &lowering);
+    blob ir = capture_end(&dump, &job->work);
+    if (failure)
+        return failure;
+
+    manifest_build build = kernel->refusal ? (manifest_build){ .refusal = kernel->refusal }
+                                           : describe_build(kernel, job->profile);
+    if (emit & EMIT_IR)
+        emit_file(job, &build, "ir", ir);
+    if (!kernel->refusal && !job->options->no_code && (failure = add_code(job, kernel, &build)))
+        return failure;
+    keep_build(job, build);
+    return NULL;
+}
+
+/* Lowering consumes the IR, and the front end serves one thread at a time, so both copies are made here. */
+const char *start_kernel_job(void *data)
+{
+    kernel_job *job = data;
+    ir_kernel *kernel = dsl_translate(job->source, job->signature, job->kernel, &job->work);
+    if (kernel && kernel->refusal) {
+        keep_build(job, (manifest_build){ .refusal = kernel->refusal });
+    } else if (kernel && !strcmp(job->profile->isa, "twin")) {
+        keep_build(job, dsl_twin_build(job->source, job->signature, job->kernel));
+    } else if (kernel) {
+        job->for_fast = kernel;
+        job->for_general = kernel = dsl_translate(job->source, job->signature, job->kernel, &job->work);
+    }
+    if (kernel)
+        return NULL;
+    kiln_arena_free(&job->work);
+    return ALREADY_REPORTED;
+}
+
+const char *finish_kernel_job(void *data)
+{
+    kernel_job *job = data;
+    const char *failure = job->for_fast ? add_build(job, job->for_fast, true) : NULL;
+    if (!failure && job->for_fast && job->builds.at[0].fast)
+        failure = add_build(job, job->for_general, false);
+    if (failure)
+        failure = must_format(&job->results, "%s: %s", job->name, failure);
+    kiln_arena_free(&job->work);
+    return failure;
+}

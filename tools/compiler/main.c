@@ -1,0 +1,43 @@
+/* kiln-compile, the only program that links LLVM. `kiln` starts it as a child process. */
+#include "tools/compiler/compile.h"
+
+#include <limits.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { EXIT_DONE, EXIT_FAILED, EXIT_USAGE };
+
+static int run(int argc, char **argv, kiln_arena *arena)
+{
+    compile_options options;
+    const char *misuse = parse_compile_options(argc, argv, arena, &options);
+    if (misuse) {
+        fprintf(stderr, "kiln: %s\n%s", misuse, argc > 1 ? "" : compile_usage);
+        return EXIT_USAGE;
+    }
+    if (options.help) {
+        fputs(compile_usage, stdout);
+        return EXIT_DONE;
+    }
+
+    char self[PATH_MAX] = "";
+    const char *slash = readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? strrchr(self, '/') : NULL;
+    const char *include_dir =
+        slash ? must_format(arena, "%.*s/include", (int)(slash - self), self) : "include";
+    if (access(must_format(arena, "%s/kiln/dsl.h", include_dir), R_OK)) {
+        fprintf(stderr, "kiln: Kiln's headers are not beside the compiler, in %s\n", include_dir);
+        return EXIT_FAILED;
+    }
+    return compile_package(&options, include_dir) ? EXIT_DONE : EXIT_FAILED;
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGCHLD, SIG_DFL); /* a parent that ignores it would hide how Clang and lld ended */
+    kiln_arena arena = { 0 };
+    int status = run(argc, argv, &arena);
+    kiln_arena_free(&arena);
+    return status;
+}

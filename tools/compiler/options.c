@@ -1,0 +1,161 @@
+/* getopt_long finds the options. One that takes a list may also be given several times. */
+#include "tools/compiler/options.h"
+
+#include "codegen/package/package.h"
+
+#include <getopt.h>
+#include <kiln/kiln.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char compile_usage[] =
+    "usage: kiln-compile FILE.c... --target T[,T...] -o DIR [OPTION...]\n"
+    "Compiles operators into a package: DIR/NAME.so, NAME.o and NAME.h.\n"
+    "\n"
+    "  --name NAME       the package's name; by default the first operator's\n"
+    "  --types T[,T...]  only these types of the first type parameter\n"
+    "  --keys K[,K...]   only the variants with these tiling keys, and the empty-output ones\n"
+    "  --emit E[,E...]   also write each build's ir, passes (the IR after each), asm or bin\n"
+    "  -I DIR, -D X=Y    as for a C compiler\n"
+    "  --sanitize        check host code and the twin with AddressSanitizer and UBSan\n"
+    "  --no-code         stop at lane IR: the package can explain a plan, but not run it\n"
+    "  --depfile FILE    list the files that were read, for Make or Ninja\n"
+    "  -j N              use N threads; by default one per core\n";
+
+enum { TARGET = 256, NAME, TYPES, KEYS, EMIT, SANITIZE, NO_CODE, DEPFILE };
+
+static const struct option long_options[] = {
+    { "target", required_argument, NULL, TARGET },
+    { "name", required_argument, NULL, NAME },
+    { "types", required_argument, NULL, TYPES },
+    { "keys", required_argument, NULL, KEYS },
+    { "emit", required_argument, NULL, EMIT },
+    { "sanitize", no_argument, NULL, SANITIZE },
+    { "no-code", no_argument, NULL, NO_CODE },
+    { "depfile", required_argument, NULL, DEPFILE },
+    { "help", no_argument, NULL, 'h' },
+    { 0 },
+};
+
+/* Returns 0 for anything but a positive number. */
+static uint32_t positive_number(const char *text)
+{
+    char *rest;
+    long long number = strtoll(text, &rest, 10);
+    return *rest || number < 0 || number > INT32_MAX ? 0 : (uint32_t)number;
+}
+
+static const char *add_target(compile_options *options, const char *word, kiln_arena *arena)
+{
+    const kiln_profile *profile;
+    kiln_error error;
+    if (kiln_profile_find(word, &profile, &error))
+        return must_format(arena, "%s", error.message);
+    for (uint32_t i = 0; i < options->targets.count; i++)
+        if (options->targets.at[i] == profile)
+            return NULL;
+    PUSH(arena, options->targets, profile);
+    return NULL;
+}
+
+static const char *add_type(compile_options *options, const char *word, kiln_arena *arena)
+{
+    kiln_dtype type = kiln_dtype_named(word);
+    if (type != KILN_NO_TYPE) {
+        PUSH(arena, options->types, type);
+        return NULL;
+    }
+    const char *text = must_format(arena, "unknown type '%s'; the types are", word);
+    for (type = KILN_F32; kiln_dtype_name(type); type++)
+        text = must_format(arena, "%s%s %s", text, type == KILN_F32 ? "" : ",", kiln_dtype_name(type));
+    return text;
+}
+
+static const char *add_key(compile_options *options, const char *word, kiln_arena *arena)
+{
+    uint32_t key = positive_number(word);
+    PUSH(arena, options->keys, key);
+    return key ? NULL : must_format(arena, "--keys takes numbers such as 10000, not '%s'", word);
+}
+
+static const char *add_emit(compile_options *options, const char *word, kiln_arena *arena)
+{
+    static const struct {
+        const char *word;
+        unsigned flags;
+    } kinds[] = {
+        { "ir", EMIT_IR }, { "passes", EMIT_IR | EMIT_PASSES }, { "asm", EMIT_ASM }, { "bin", EMIT_BIN }
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (!strcmp(word, kinds[i].word)) {
+            options->emit |= kinds[i].flags;
+            return NULL;
+        }
+    return must_format(arena, "--emit takes ir, passes, asm or bin, not '%s'", word);
+}
+
+static const char *add_each(const char *(*add)(compile_options *, const char *, kiln_arena *),
+                            compile_options *options, const char *list, kiln_arena *arena)
+{
+    const char *failure = NULL;
+    for (char *rest = must_format(arena, "%s", list); rest && !failure;)
+        failure = add(options, strsep(&rest, ","), arena);
+    return failure;
+}
+
+static const char *take(compile_options *options, int option, const char *value, kiln_arena *arena)
+{
+    switch (option) {
+    case TARGET: return add_each(add_target, options, value, arena);
+    case TYPES: return add_each(add_type, options, value, arena);
+    case KEYS: return add_each(add_key, options, value, arena);
+    case EMIT: return add_each(add_emit, options, value, arena);
+    case NAME: options->name = value; return package_check_name(value, arena);
+    case SANITIZE: options->sanitize = true; return NULL;
+    case NO_CODE: options->no_code = true; return NULL;
+    case DEPFILE: options->depfile = value; return NULL;
+    case 'o': options->output_dir = value; return NULL;
+    case 'h': options->help = true; return NULL;
+    case 'I':
+    case 'D': PUSH(arena, options->clang_args, must_format(arena, "-%c%s", option, value)); return NULL;
+    case 'j':
+        options->threads = positive_number(value);
+        return options->threads ? NULL : must_format(arena, "-j takes a number of threads, not '%s'", value);
+    default: PUSH(arena, options->files, value); return NULL;
+    }
+}
+
+static uint32_t core_count(void)
+{
+    cpu_set_t cores;
+    return sched_getaffinity(0, sizeof cores, &cores) ? 1 : (uint32_t)CPU_COUNT(&cores);
+}
+
+const char *parse_compile_options(int argc, char **argv, kiln_arena *arena, compile_options *options)
+{
+    *options = (compile_options){ .threads = core_count() };
+    /* The leading - keeps the words in their order, so `word` is the one that getopt looks at. */
+    for (int option, word = optind;
+         (option = getopt_long(argc, argv, "-:o:I:D:j:h", long_options, NULL)) >= 0; word = optind) {
+        if (option == '?')
+            return must_format(arena, "unknown option '%s'", argv[word]);
+        if (option == ':' || (option != 1 && optarg && !*optarg))
+            return must_format(arena, "%s needs a value", argv[word]);
+        const char *failure = take(options, option, optarg, arena);
+        if (failure || options->help)
+            return failure;
+    }
+    for (int i = optind; i < argc; i++)
+        PUSH(arena, options->files, argv[i]);
+
+    if (!options->files.count)
+        return "no operator's file was given";
+    if (!options->targets.count)
+        return "--target is missing";
+    if (!options->output_dir)
+        return "-o is missing";
+    if (options->no_code && options->emit & (EMIT_ASM | EMIT_BIN))
+        return "--no-code makes no asm or bin to emit";
+    return NULL;
+}

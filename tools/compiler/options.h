@@ -1,0 +1,26 @@
+/* The command line of kiln-compile. */
+#ifndef KILN_COMPILER_OPTIONS_H
+#define KILN_COMPILER_OPTIONS_H
+
+#include "codegen/support.h"
+#include "tiling/manifest.h"
+
+enum { EMIT_IR = 1 << 0, EMIT_PASSES = 1 << 1, EMIT_ASM = 1 << 2, EMIT_BIN = 1 << 3 };
+
+typedef struct {
+    manifest_words files;
+    manifest_words clang_args; /* -I and -D */
+    KILN_LIST(const kiln_profile *) targets;
+    KILN_LIST(uint32_t) types, keys; /* empty for all */
+    const char *output_dir, *name, *depfile;
+    unsigned emit;
+    bool sanitize, no_code, help;
+    uint32_t threads;
+} compile_options;
+
+extern const char compile_usage[];
+
+/* Returns NULL, or what is wrong with the command line. */
+const char *parse_compile_options(int argc, char **argv, kiln_arena *arena, compile_options *options);
+
+#endif

@@ -1,0 +1,23 @@
+/* Cutting a package down with --types and --keys. */
+#ifndef KILN_COMPILER_SELECTION_H
+#define KILN_COMPILER_SELECTION_H
+
+#include "tools/compiler/options.h"
+
+/* The context of select_types, for one operator. */
+typedef struct {
+    const compile_options *options;
+    uint64_t offered; /* bit d is set if its first type parameter ranges over the kiln_dtype d */
+} type_filter;
+
+/* For dsl_options.wanted. */
+bool select_types(void *filter, const uint32_t *bindings, uint32_t count);
+
+bool kernel_is_selected(const compile_options *options, const manifest_signature *signature, uint32_t kernel);
+
+/* Every operator must keep a type, and every listed type and key must belong to some operator. `filters` has
+   one entry per operator. Returns NULL or what is wrong. */
+const char *check_selection(const compile_options *options, const kiln_manifest *manifest,
+                            const type_filter *filters, kiln_arena *arena);
+
+#endif
