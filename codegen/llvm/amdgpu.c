@@ -75,18 +75,14 @@ static LLVMValueRef read_lane(llvm_lowering *l, LLVMValueRef value, LLVMValueRef
     return llvm_call(l, "llvm.amdgcn.ds.bpermute", l->i32, byte, value);
 }
 
-/* The cheapest that reaches far enough: DPP within 4 lanes, a swizzle within 32, and a permute beyond. */
+/* Within four lanes, DPP spares the trip through the LDS hardware. */
 static LLVMValueRef shuffle_xor(llvm_lowering *l, LLVMValueRef value, int64_t mask)
 {
     enum { QUAD_IDENTITY = 0xe4, EACH_OF_QUAD = 0x55, ALL_ROWS = 0xf, ALL_BANKS = 0xf };
-    enum { SWIZZLE_KEEP_LANE = 0x1f, SWIZZLE_XOR_SHIFT = 10 };
     if (mask < 4)
         return llvm_call(l, "llvm.amdgcn.update.dpp.i32", l->i32, LLVMGetPoison(l->i32), value,
                          llvm_i32(l, QUAD_IDENTITY ^ (mask * EACH_OF_QUAD)), llvm_i32(l, ALL_ROWS),
                          llvm_i32(l, ALL_BANKS), LLVMConstAllOnes(l->i1));
-    if (mask < 32)
-        return llvm_call(l, "llvm.amdgcn.ds.swizzle", l->i32, value,
-                         llvm_i32(l, SWIZZLE_KEEP_LANE | mask << SWIZZLE_XOR_SHIFT));
     return read_lane(l, value, LLVMBuildXor(l->builder, lane_id(l), llvm_i32(l, mask), ""));
 }
 
