@@ -1,0 +1,162 @@
+/* kiln explain: what a plan decided and why, for people or as JSON. Nothing runs. */
+#include "runtime/plan.h"
+#include "tools/cli/job.h"
+
+#include <inttypes.h>
+
+static const char *build_name(const manifest_build *build)
+{
+    return !build ? NULL : build->fast ? "fast" : "general";
+}
+
+static void print_launch(const scheduled_launch *launch)
+{
+    const manifest_build *build = launch->build;
+    printf("  %s: grid %u x %u x %u", launch->kernel->name, launch->blocks[0], launch->blocks[1],
+           launch->blocks[2]);
+    if (!build) {
+        puts(", not built for this target");
+        return;
+    }
+    if (build->native)
+        puts(", host code");
+    else
+        printf(", %u lanes, %u shared bytes, %s build\n", build->lanes, build->shared_bytes,
+               build_name(build));
+    for (uint32_t i = 0; i < build->tiles.count; i++)
+        printf("      %s\n", build->tiles.at[i]);
+}
+
+static const char *verdict(const kiln_candidate *candidate)
+{
+    if (candidate->chosen)
+        return candidate->preferred ? "chosen" : "chosen, though not preferred";
+    const char *standing = !candidate->applicable ? "not applicable"
+                           : candidate->preferred ? "preferred"
+                                                  : "lost";
+    return cli_format("%s: %s", standing, candidate->reason);
+}
+
+static void print_plan(const cli_job *job)
+{
+    const kiln_schedule *schedule = &job->plan->schedule;
+    const kiln_candidate *choice = schedule->choice, *candidate;
+    printf("operator   %s\ntarget     %s\n", kiln_operator_name(job->op), job->profile->name);
+    if (job->device)
+        printf("device     %s, %s\n", kiln_device_name(job->device), kiln_device_description(job->device));
+    printf("key        %u\nvariant    %s\nkernel     %s\nknobs      %s\nworkspace  %" PRIu64 " bytes\n",
+           choice->key, choice->variant, choice->kernel, choice->knob_count ? knobs_text(choice) : "none",
+           schedule->workspace_bytes);
+    if (schedule->choice_why)
+        printf("heuristic  %s\n", schedule->choice_why);
+
+    puts("\noutputs:");
+    for (uint32_t i = 0; i < schedule->tensors.count; i++) {
+        const kiln_tensor *tensor = &schedule->tensors.at[i].described;
+        if (tensor->output && tensor->dtype)
+            printf("  %s: %s%s\n", tensor->name, shape_text(tensor->dtype, tensor->rank, tensor->shape),
+                   schedule->tensors.at[i].data_dim == NO_INDEX
+                       ? ""
+                       : " at most; the data decide the first extent");
+    }
+    puts(schedule->launches.count ? "\nlaunches:" : "\nlaunches: none");
+    for (uint32_t i = 0; i < schedule->launches.count; i++)
+        print_launch(&schedule->launches.at[i]);
+    puts("\ncandidates:");
+    for (size_t number = 1; (candidate = kiln_plan_candidate(job->plan, number)); number++)
+        printf("%c %2zu  %u %s%s%s\n        %s\n", candidate->chosen ? '*' : ' ', number, candidate->key,
+               candidate->variant, candidate->knob_count ? " " : "", knobs_text(candidate),
+               verdict(candidate));
+}
+
+static void write_outputs(const kiln_schedule *schedule, json_writer *json)
+{
+    json_open(json, "outputs", '[');
+    for (uint32_t i = 0; i < schedule->tensors.count; i++) {
+        const kiln_tensor *tensor = &schedule->tensors.at[i].described;
+        if (!tensor->output || !tensor->dtype)
+            continue;
+        json_open(json, NULL, '{');
+        json_string(json, "name", tensor->name);
+        json_string(json, "type", kiln_dtype_name(tensor->dtype));
+        json_integers(json, "shape", tensor->rank, tensor->shape);
+        json_bool(json, "data_dependent", schedule->tensors.at[i].data_dim != NO_INDEX);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void write_launch(const scheduled_launch *launch, json_writer *json)
+{
+    const manifest_build *build = launch->build;
+    json_open(json, NULL, '{');
+    json_string(json, "name", launch->kernel->name);
+    json_integers(json, "grid", 3, (int64_t[]){ launch->blocks[0], launch->blocks[1], launch->blocks[2] });
+    json_string(json, "build", build_name(build));
+    if (build) {
+        json_integer(json, "lanes", build->lanes);
+        json_integer(json, "shared_bytes", build->shared_bytes);
+        json_open(json, "tiles", '[');
+        for (uint32_t i = 0; i < build->tiles.count; i++)
+            json_string(json, NULL, build->tiles.at[i]);
+        json_close(json, ']');
+    }
+    json_close(json, '}');
+}
+
+static void write_candidates(const kiln_plan *plan, json_writer *json)
+{
+    const kiln_candidate *candidate;
+    json_open(json, "candidates", '[');
+    for (size_t number = 1; (candidate = kiln_plan_candidate(plan, number)); number++) {
+        json_open(json, NULL, '{');
+        json_integer(json, "number", (int64_t)number);
+        write_candidate(candidate, json);
+        json_bool(json, "applicable", candidate->applicable);
+        json_bool(json, "built", candidate->built);
+        json_bool(json, "preferred", candidate->preferred);
+        json_bool(json, "chosen", candidate->chosen);
+        json_string(json, "reason", candidate->reason);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void write_plan(const cli_job *job)
+{
+    const kiln_schedule *schedule = &job->plan->schedule;
+    json_writer json = { .to = stdout };
+    json_open(&json, NULL, '{');
+    job_write_choice(job, &json);
+    json_integer(&json, "workspace", (int64_t)schedule->workspace_bytes);
+    json_string(&json, "heuristic", schedule->choice_why);
+    write_outputs(schedule, &json);
+    json_open(&json, "launches", '[');
+    for (uint32_t i = 0; i < schedule->launches.count; i++)
+        write_launch(&schedule->launches.at[i], &json);
+    json_close(&json, ']');
+    write_candidates(job->plan, &json);
+    json_close(&json, '}');
+}
+
+static int explain_job(cli_job *job)
+{
+    (job->options->json ? write_plan : print_plan)(job);
+    return 0;
+}
+
+static int explain(const cli_options *options)
+{
+    return job_do(options, true, explain_job);
+}
+
+const cli_command cli_explain = {
+    .name = "explain",
+    .synopsis = " OP|FILE.c|PACKAGE.so [--target T] ARG... [--json]",
+    .summary = "show the variant that a plan takes, and why the others lost",
+    .options = JOB_OPTIONS " --target --json",
+    .details =
+        "Plans an operator without running it. Shows the key, variant, knobs, outputs and launches, where\n"
+        "tiles live, and why each other candidate lost.\n\n" ARGUMENTS_HELP,
+    .run = explain,
+};

@@ -1,0 +1,90 @@
+/* The plan is made before any large random input is, so a refusal costs neither time nor memory. */
+#include "tools/cli/job.h"
+
+#include "tools/cli/library.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+static int set_up(cli_job *job, bool explain)
+{
+    const cli_options *options = job->options;
+    const char *subject = options->operands[0];
+    if (!subject || (strchr(subject, '=') && !cli_ends_with(subject, ".c") && !cli_ends_with(subject, ".so")))
+        return cli_misuse("name an operator, a FILE.c or a PACKAGE.so first");
+    if (options->target && options->device)
+        return cli_misuse("--target and --device exclude each other");
+
+    kiln_error error;
+    if (options->target ? kiln_profile_find(options->target, &job->profile, &error)
+                        : kiln_device_open(options->device, &job->device, &error))
+        return cli_fail("%s", error.message);
+    if (job->device)
+        job->profile = kiln_device_profile(job->device);
+
+    int status;
+    if ((status = library_open(subject, options, job->profile, !job->device, &job->package)) ||
+        (status = library_pick(job->package, options, &job->op)) ||
+        (status = arguments_parse(job->op, options->operands + 1, options->seed, &job->arguments)))
+        return status;
+
+    job->plan_options = (kiln_plan_options){ .size = sizeof job->plan_options,
+                                             .key = options->key,
+                                             .candidate = options->candidate,
+                                             .explain = explain,
+                                             .profile = job->device ? NULL : job->profile };
+    if (kiln_plan_create(job->op, job->device, job->arguments.args, job->arguments.count, &job->plan_options,
+                         &job->plan, &error))
+        return cli_fail("%s", error.message);
+    return 0;
+}
+
+int job_do(const cli_options *options, bool explain, int (*work)(cli_job *job))
+{
+    cli_job job = { .options = options };
+    int status = set_up(&job, explain);
+    if (!status)
+        status = work(&job);
+    kiln_plan_destroy(job.plan);
+    arguments_free(&job.arguments);
+    kiln_package_close(job.package);
+    kiln_device_close(job.device);
+    return status;
+}
+
+const char *knobs_text(const kiln_candidate *candidate)
+{
+    const char *text = "";
+    for (uint32_t i = 0; i < candidate->knob_count; i++)
+        text = cli_format("%s%s%s=%" PRId64, text, i ? " " : "", candidate->knob_names[i],
+                          candidate->knob_values[i]);
+    return text;
+}
+
+void job_print_choice(const cli_job *job)
+{
+    const kiln_candidate *choice = kiln_plan_choice(job->plan);
+    printf("%s on %s: key %u, variant %s%s\n", kiln_operator_name(job->op),
+           job->device ? kiln_device_name(job->device) : job->profile->name, choice->key, choice->variant,
+           choice->knob_count ? cli_format(" (%s)", knobs_text(choice)) : "");
+}
+
+void write_candidate(const kiln_candidate *candidate, json_writer *json)
+{
+    json_integer(json, "key", candidate->key);
+    json_string(json, "variant", candidate->variant);
+    json_string(json, "kernel", candidate->kernel);
+    json_open(json, "knobs", '{');
+    for (uint32_t i = 0; i < candidate->knob_count; i++)
+        json_integer(json, candidate->knob_names[i], candidate->knob_values[i]);
+    json_close(json, '}');
+}
+
+void job_write_choice(const cli_job *job, json_writer *json)
+{
+    json_string(json, "operator", kiln_operator_name(job->op));
+    json_string(json, "target", job->profile->name);
+    json_string(json, "device", kiln_device_name(job->device));
+    json_string(json, "device_description", kiln_device_description(job->device));
+    write_candidate(kiln_plan_choice(job->plan), json);
+}

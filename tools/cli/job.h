@@ -1,0 +1,34 @@
+/* What `explain`, `run` and `bench` all start from: a device or a profile, an operator, its arguments and a
+   plan. */
+#ifndef KILN_CLI_JOB_H
+#define KILN_CLI_JOB_H
+
+#include "tools/cli/arguments.h"
+#include "tools/cli/cli.h"
+#include "tools/cli/json.h"
+
+#define JOB_OPTIONS "--device --op --key --candidate --seed -I -D"
+
+typedef struct {
+    const cli_options *options;
+    kiln_device *device; /* NULL with --target */
+    const kiln_profile *profile;
+    kiln_package *package;
+    const kiln_operator *op;
+    cli_arguments arguments;
+    kiln_plan_options plan_options;
+    kiln_plan *plan;
+} cli_job;
+
+/* Sets a job up, hands it to `work`, and takes it down. */
+int job_do(const cli_options *options, bool explain, int (*work)(cli_job *job));
+
+/* "ROWS=4 COLS=128" */
+const char *knobs_text(const kiln_candidate *candidate);
+
+/* The operator, where it runs and the variant chosen: as a line, or as members of a JSON object. */
+void job_print_choice(const cli_job *job);
+void job_write_choice(const cli_job *job, json_writer *json);
+void write_candidate(const kiln_candidate *candidate, json_writer *json);
+
+#endif

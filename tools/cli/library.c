@@ -1,0 +1,120 @@
+/* Beside the executable stand the compiler and a folder ops/, with NAME.so and NAME.c for each operator. */
+#include "tools/cli/library.h"
+
+#include "runtime/plan.h"
+#include "tools/cli/jit.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static const char *beside_executable(const char *name)
+{
+    char path[PATH_MAX] = "";
+    if (readlink("/proc/self/exe", path, sizeof path - 1) < 0)
+        exit(cli_fail("cannot find its own folder through /proc/self/exe: %s", strerror(errno)));
+    return cli_format("%.*s/%s", (int)(strrchr(path, '/') - path), path, name);
+}
+
+const char *library_compiler(void)
+{
+    return beside_executable("kiln-compile");
+}
+
+const char **library_names(void)
+{
+    struct dirent **entries = NULL;
+    int count = scandir(beside_executable("ops"), &entries, NULL, alphasort);
+    const char **names = cli_alloc(count < 0 ? 1 : (size_t)count + 1, sizeof *names), **next = names;
+    for (int i = 0; i < count; i++) {
+        const char *file = entries[i]->d_name;
+        if (*file != '.' && cli_ends_with(file, ".so"))
+            *next++ = cli_format("%.*s", (int)(strlen(file) - strlen(".so")), file);
+        free(entries[i]);
+    }
+    free(entries);
+    return names;
+}
+
+bool library_is_name(const char *word)
+{
+    return !strpbrk(word, "./");
+}
+
+static const char *library_path(const char *name, const char *suffix)
+{
+    return beside_executable(cli_format("ops/%s%s", name, suffix));
+}
+
+int library_file(const char *name, const char *suffix, const char **path)
+{
+    *path = library_path(name, suffix);
+    if (access(*path, F_OK) == 0)
+        return 0;
+    const char *known = "";
+    for (const char **other = library_names(); *other; other++) {
+        if (!strcmp(*other, name))
+            return cli_fail("%s is missing", *path);
+        known = cli_format("%s%s%s", known, *known ? ", " : "", *other);
+    }
+    return cli_fail("unknown operator '%s'; the library in %s has %s", name, beside_executable("ops"),
+                    *known ? known : "none");
+}
+
+static bool built_for(const kiln_package *package, const kiln_profile *profile)
+{
+    manifest_words targets = package->manifest.targets;
+    for (uint32_t i = 0; i < targets.count; i++) {
+        const kiln_profile *target;
+        if (!kiln_profile_find(targets.at[i], &target, NULL) && !strcmp(target->isa, profile->isa))
+            return true;
+    }
+    return false;
+}
+
+int library_open(const char *word, const cli_options *options, const kiln_profile *profile, bool no_code,
+                 kiln_package **package)
+{
+    jit_request request = { library_compiler(), word, profile ? profile : kiln_profile_at(0), no_code,
+                            options->compiler_flags };
+    if (cli_ends_with(word, ".c"))
+        return access(word, R_OK) == 0 ? jit_open(&request, package)
+                                       : cli_fail("%s: %s", word, strerror(errno));
+    if (options->compiler_flags[0])
+        return cli_misuse("%s is for a FILE.c, and '%s' is none", options->compiler_flags[0], word);
+
+    const char *path = word;
+    kiln_error error;
+    if (library_is_name(word) && library_file(word, ".so", &path))
+        return CLI_FAILED;
+    if (kiln_package_open(path, package, &error))
+        return cli_fail("%s", error.message);
+    if (!library_is_name(word) || !profile || built_for(*package, profile))
+        return 0;
+
+    request.source = library_path(word, ".c");
+    if (access(request.compiler, X_OK) != 0 || access(request.source, R_OK) != 0)
+        return 0; /* the plan will tell what is not built */
+    kiln_package_close(*package);
+    *package = NULL;
+    return jit_open(&request, package);
+}
+
+int library_pick(const kiln_package *package, const cli_options *options, const kiln_operator **op)
+{
+    kiln_error error;
+    if (options->op)
+        return kiln_package_find(package, options->op, op, &error) ? cli_fail("%s", error.message) : 0;
+    *op = kiln_package_at(package, 0);
+    if (!*op)
+        return cli_fail("%s holds no operator", options->operands[0]);
+    if (!kiln_package_at(package, 1))
+        return 0;
+    const char *names = kiln_operator_name(*op);
+    for (size_t i = 1; kiln_package_at(package, i); i++)
+        names = cli_format("%s, %s", names, kiln_operator_name(kiln_package_at(package, i)));
+    return cli_misuse("%s holds several operators; pick one with --op: %s", options->operands[0], names);
+}

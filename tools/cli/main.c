@@ -1,0 +1,57 @@
+/* The `kiln` command: finds the subcommand, parses its options and runs it. Each has a file of its name. */
+#include "tools/cli/cli.h"
+
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+
+static const cli_command *const commands[] = { &cli_devices, &cli_ops, &cli_compile,
+                                               &cli_explain, &cli_run, &cli_bench };
+
+static void print_usage(FILE *to)
+{
+    fputs("usage: kiln COMMAND ...\n\n", to);
+    for (size_t i = 0; i < CLI_COUNT(commands); i++)
+        fprintf(to, "  %-9s%s\n", commands[i]->name, commands[i]->summary);
+    fputs("\n`kiln COMMAND --help` tells more, and `kiln --version` gives the release.\n"
+          "Exit status: 0 done, 1 refused or failed, 2 usage.\n",
+          to);
+}
+
+static int run_command(const cli_command *command, int argc, char **argv)
+{
+    cli_options options;
+    int status = cli_parse_options(command, argc, argv, &options);
+    if (!status && options.help)
+        cli_print_help(command);
+    if (!status && (!options.help || !command->options))
+        status = command->run(&options);
+    if (status == CLI_USAGE)
+        fprintf(stderr, "usage: kiln %s%s\n", command->name, command->synopsis);
+    return status;
+}
+
+static int dispatch(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_usage(stderr);
+        return CLI_USAGE;
+    }
+    for (size_t i = 0; i < CLI_COUNT(commands); i++)
+        if (!strcmp(argv[1], commands[i]->name))
+            return run_command(commands[i], argc - 1, argv + 1);
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+        print_usage(stdout);
+    else if (!strcmp(argv[1], "--version"))
+        printf("kiln %s\n", kiln_version());
+    else
+        return cli_misuse("unknown command '%s'; `kiln --help` lists the commands", argv[1]);
+    return 0;
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGXFSZ, SIG_IGN); /* a file over the size limit is then a failed write, and is cleaned up */
+    int status = dispatch(argc, argv);
+    return status ? status : cli_flush();
+}
