@@ -6,6 +6,8 @@
 #include "runtime/driver.h"
 #include "tiling/schedule.h"
 
+enum { MAX_PLAN_ARGS = 1024 };
+
 struct kiln_operator {
     kiln_prototype prototype;
     const kiln_host_code *const *hosts;
@@ -36,5 +38,11 @@ bool kiln_operator_init(kiln_operator *op, const manifest_operator *manifest,
 /* The caller's arguments at this release's size: `args` itself, or a copy in the arena. */
 kiln_status kiln_current_args(const kiln_operator *op, const kiln_arg **args, size_t count, kiln_arena *arena,
                               kiln_error *error);
+
+/* If `status` is a failure, puts the operator's name before its message. Returns the status. */
+kiln_status kiln_prefix_operator(const kiln_operator *op, kiln_status status, kiln_error *error);
+
+/* The failure of a plan on a device for which its choice has no binaries. */
+kiln_status kiln_refuse_unbuilt(const kiln_plan *plan, kiln_error *error);
 
 #endif

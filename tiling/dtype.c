@@ -68,6 +68,15 @@ uint64_t kiln_dtype_takes(uint32_t declared)
     return set;
 }
 
+const char *kiln_dtype_names(uint64_t set, const char *separator, kiln_arena *arena)
+{
+    const char *names = "";
+    for (uint32_t dtype = KILN_F32; names && dtype < TYPE_COUNT; dtype++)
+        if (set >> dtype & 1)
+            names = kiln_arena_format(arena, "%s%s%s", names, *names ? separator : "", types[dtype].name);
+    return names;
+}
+
 static float float_from_bits(uint32_t bits)
 {
     float value;

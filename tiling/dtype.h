@@ -2,6 +2,8 @@
 #ifndef KILN_DTYPE_H
 #define KILN_DTYPE_H
 
+#include "tiling/arena.h"
+
 #include <kiln/kiln.h>
 
 /* Whether a tensor can have this type, which rules out KILN_NO_TYPE and KILN_ANY*. */
@@ -12,6 +14,9 @@ static inline bool kiln_dtype_is_concrete(uint32_t dtype)
 
 /* The concrete types that a prototype's type takes, as a set: bit d stands for the kiln_dtype d. */
 uint64_t kiln_dtype_takes(uint32_t declared);
+
+/* The names of a set's types. NULL when memory runs out. */
+const char *kiln_dtype_names(uint64_t set, const char *separator, kiln_arena *arena);
 
 /* As it is spelled in a kernel's name: "fp32", "bf16", "qu8", "i64". */
 const char *kiln_dtype_kernel_name(uint32_t dtype);

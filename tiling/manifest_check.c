@@ -1,9 +1,7 @@
 /* Checks a decoded manifest, so that the rest of the runtime may follow any index, name or offset in it. */
 #include "tiling/dtype.h"
 #include "tiling/manifest_format.h"
-#include "tiling/prototype.h"
-
-#include <kiln/package.h>
+#include "tiling/schedule.h"
 
 enum { MAX_MEMBERS = 256, MAX_STRUCT_BYTES = 1 << 20, MAX_SLOTS = 256, MAX_SLOT_POINTERS = 256 };
 
@@ -107,7 +105,7 @@ static const char *check_fact(const manifest_signature *signature, const manifes
 static const char *check_build(const manifest_operator *op, const manifest_signature *signature,
                                const manifest_build *build)
 {
-    if (build->tiling_inline_bytes > (signature->tiling_bytes + 15) / 16 * 16)
+    if (build->tiling_inline_bytes > kiln_padded_tiling_bytes(signature))
         return "a build takes more tiling data than there is";
     if (build->code.count && (!build->entry || !build->lanes))
         return "a binary has no entry point or no lanes";

@@ -1,6 +1,8 @@
 /* Resolves the names in a prototype: axes to extents, members to their type parameters and to each other. */
 #include "tiling/prototype.h"
 
+#include "tiling/dtype.h"
+
 int kiln_member_named(const manifest_operator *op, const char *name)
 {
     for (uint32_t i = 0; name && i < op->members.count; i++)
@@ -9,12 +11,33 @@ int kiln_member_named(const manifest_operator *op, const char *name)
     return NO_INDEX;
 }
 
+int kiln_argument_named(const manifest_operator *op, const char *name)
+{
+    int index = kiln_member_named(op, name);
+    return index != NO_INDEX && kiln_member_is_argument(&op->members.at[index]) ? index : NO_INDEX;
+}
+
 int kiln_word_index(manifest_words words, const char *word)
 {
     for (uint32_t i = 0; word && i < words.count; i++)
         if (kiln_same_name(words.at[i], word))
             return (int)i;
     return NO_INDEX;
+}
+
+uint32_t kiln_declared_dtype(const kiln_prototype *prototype, const manifest_signature *signature, int member)
+{
+    return prototype->members[member].declared->kind == MEMBER_TYPE
+               ? signature->bindings.at[prototype->members[member].type_param]
+               : signature->member_types.at[member];
+}
+
+uint64_t kiln_member_dtypes(const kiln_prototype *prototype, int member)
+{
+    uint64_t set = 0;
+    for (uint32_t i = 0; i < prototype->op->signatures.count; i++)
+        set |= kiln_dtype_takes(kiln_declared_dtype(prototype, &prototype->op->signatures.at[i], member));
+    return set;
 }
 
 int64_t kiln_fixed_extent(const char *axis)

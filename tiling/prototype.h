@@ -37,7 +37,15 @@ bool kiln_prototype_resolve(const manifest_operator *op, kiln_arena *arena, kiln
 
 /* These give NO_INDEX if there is none. */
 int kiln_member_named(const manifest_operator *op, const char *name);
+int kiln_argument_named(const manifest_operator *op, const char *name); /* a member that callers may pass */
 int kiln_word_index(manifest_words words, const char *word);
+
+/* The type that a signature gives a tensor or a MEMBER_TYPE. It may be a KILN_ANY*. */
+uint32_t kiln_declared_dtype(const kiln_prototype *prototype, const manifest_signature *signature,
+                             int member);
+
+/* The concrete types that any signature takes for it, as a set. */
+uint64_t kiln_member_dtypes(const kiln_prototype *prototype, int member);
 
 /* The extent that an axis spells in decimal, or -1. */
 int64_t kiln_fixed_extent(const char *axis);

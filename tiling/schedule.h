@@ -41,7 +41,7 @@ typedef struct {
     const manifest_signature *signature;
     KILN_LIST(scheduled_tensor) tensors;
     KILN_LIST(scheduled_launch) launches;
-    const unsigned char *tiling; /* signature->tiling_bytes, then zeros up to a multiple of 16 */
+    const unsigned char *tiling; /* kiln_padded_tiling_bytes of it */
     uint64_t workspace_bytes;
     const kiln_candidate *choice;
     const char *choice_why;               /* with `explain`: what the heuristic said of it, or NULL */
@@ -62,6 +62,18 @@ typedef struct {
 /* The schedule lives in the arena and in the manifest. So does the message that a failure leaves. */
 kiln_status kiln_schedule_make(const schedule_request *request, kiln_arena *arena, kiln_schedule *schedule,
                                const char **message);
+
+/* Zeros follow the tiling data, so that a kernel may read it in 16-byte units. */
+static inline uint32_t kiln_padded_tiling_bytes(const manifest_signature *signature)
+{
+    return (signature->tiling_bytes + 15) / 16 * 16;
+}
+
+/* Whether the package holds code for the build, which it does not after `--no-code`. */
+static inline bool kiln_build_can_run(const manifest_build *build)
+{
+    return build && (build->code.count || build->native);
+}
 
 /* The size of a build's kiln_kernel_args. */
 static inline uint32_t kiln_argument_bytes(const manifest_build *build, uint32_t pointer_count)

@@ -1,0 +1,102 @@
+/* Opens a package's shared object. dlopen maps a truncated file and then dies of SIGBUS, runs the
+   constructors of any library, and calls one for another processor missing. So the ELF headers are read
+   first. */
+#include "runtime/package_file.h"
+
+#include "runtime/error.h"
+
+#include <dlfcn.h>
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <kiln/package.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#if defined(__x86_64__)
+#define HOST_MACHINE EM_X86_64
+#elif defined(__aarch64__)
+#define HOST_MACHINE EM_AARCH64
+#else
+#define HOST_MACHINE EM_NONE /* dlopen will be the judge */
+#endif
+
+static const char truncated[] = "is truncated";
+
+static bool read_at(int file, uint64_t offset, void *data, size_t bytes)
+{
+    return offset <= INT64_MAX && pread(file, data, bytes, (off_t)offset) == (ssize_t)bytes;
+}
+
+static const char *check_segments(int file, const Elf64_Ehdr *header, uint64_t file_bytes)
+{
+    for (size_t i = 0; i < header->e_phnum; i++) {
+        Elf64_Phdr segment;
+        if (!read_at(file, header->e_phoff + i * sizeof segment, &segment, sizeof segment) ||
+            segment.p_offset > file_bytes || segment.p_filesz > file_bytes - segment.p_offset)
+            return truncated;
+    }
+    return NULL;
+}
+
+static const char *check_sections(int file, const Elf64_Ehdr *header)
+{
+    Elf64_Shdr names, section;
+    bool found = !header->e_shnum; /* a file may be stripped of its section table */
+    if (!found && !read_at(file, header->e_shoff + header->e_shstrndx * sizeof names, &names, sizeof names))
+        return truncated;
+    for (size_t i = 0; i < header->e_shnum; i++) {
+        char name[sizeof KILN_PACKAGE_SECTION];
+        if (!read_at(file, header->e_shoff + i * sizeof section, &section, sizeof section))
+            return truncated;
+        found |= read_at(file, names.sh_offset + section.sh_name, name, sizeof name) &&
+                 !memcmp(name, KILN_PACKAGE_SECTION, sizeof name);
+    }
+    return found ? NULL : "is a shared object, but not a Kiln package";
+}
+
+/* Returns NULL, or the rest of a sentence about the file. */
+static const char *check_file(int file)
+{
+    struct stat facts;
+    Elf64_Ehdr header;
+    if (fstat(file, &facts) || !S_ISREG(facts.st_mode))
+        return "is not a regular file";
+    if (!read_at(file, 0, header.e_ident, SELFMAG) || memcmp(header.e_ident, ELFMAG, SELFMAG))
+        return facts.st_size ? "is not a Kiln package: it is no shared object" : "is empty";
+    if (!read_at(file, 0, &header, sizeof header))
+        return truncated;
+    if (header.e_ident[EI_CLASS] != ELFCLASS64 ||
+        (HOST_MACHINE != EM_NONE && header.e_machine != HOST_MACHINE))
+        return "was compiled for another kind of host";
+    if (header.e_type != ET_DYN)
+        return header.e_type == ET_REL ? "is an object file; link it in, or open the .so"
+                                       : "is not a Kiln package: it is no shared object";
+    const char *problem = check_segments(file, &header, (uint64_t)facts.st_size);
+    return problem ? problem : check_sections(file, &header);
+}
+
+kiln_status kiln_package_file_open(const char *path, void **library, const kiln_package_entry **entry,
+                                   kiln_error *error)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK); /* a pipe must not make it wait */
+    if (file < 0)
+        return kiln_fail(error, KILN_NOT_FOUND, "cannot open the package %s: %s", path, strerror(errno));
+    const char *problem = check_file(file);
+    close(file);
+    if (problem)
+        return kiln_fail(error, KILN_BAD_PACKAGE, "%s %s", path, problem);
+
+    char local[PATH_MAX + 2]; /* without a slash, dlopen would search the library path */
+    snprintf(local, sizeof local, "%s%s", strchr(path, '/') ? "" : "./", path);
+    if (!(*library = dlopen(local, RTLD_NOW | RTLD_LOCAL)))
+        return kiln_fail(error, KILN_BAD_PACKAGE, "cannot load the package %s: %s", path, dlerror());
+    if ((*entry = dlsym(*library, KILN_PACKAGE_SYMBOL)))
+        return KILN_OK;
+    dlclose(*library);
+    return kiln_fail(error, KILN_BAD_PACKAGE, "%s is not a Kiln package: it lacks " KILN_PACKAGE_SYMBOL,
+                     path);
+}

@@ -1,0 +1,157 @@
+/* Finds each launch its build: the first for the profile's isa whose needs the device meets and whose
+   assumptions the plan can vouch for. Then says where each of that build's pointers leads. */
+#include "tiling/planner.h"
+
+#include <inttypes.h>
+
+/* The tensor behind a slot's pointer, or NULL if the caller passed none. */
+static const scheduled_tensor *tensor_behind(const planner *p, const manifest_slot *slot, uint32_t pointer)
+{
+    const scheduled_tensor *tensors = p->schedule->tensors.at;
+    if (slot->kind == SLOT_FURTHER)
+        return pointer < p->further_tensors.count ? &tensors[p->further_tensors.at[pointer]] : NULL;
+    if (slot->kind == SLOT_TENSOR)
+        for (int i = 0; i < p->prototype->tensor_count; i++)
+            if (kiln_same_name(tensors[i].described.name, slot->name))
+                return tensors[i].described.dtype ? &tensors[i] : NULL;
+    return NULL;
+}
+
+static const scratch_area *scratch_behind(const attempt *a, const manifest_slot *slot)
+{
+    for (uint32_t i = 0; slot->kind == SLOT_SCRATCH && i < a->scratches.count; i++)
+        if (kiln_same_name(a->scratches.at[i].name, slot->name))
+            return &a->scratches.at[i];
+    return NULL;
+}
+
+static uint32_t count_pointers(const manifest_build *build)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < build->slots.count; i++)
+        count += build->slots.at[i].pointers;
+    return count;
+}
+
+static const char *check_memory(planner *p, const manifest_slot *slot, const char *name, int64_t span,
+                                uint64_t alignment)
+{
+    if (span && alignment < slot->alignment)
+        return planner_reason(p, "it needs %s aligned to %u bytes", name, slot->alignment);
+    if (slot->narrow && span > NARROW_SLOT_ELEMENTS)
+        return planner_reason(p, "%s is too large for its 32-bit offsets", name);
+    return NULL;
+}
+
+static const char *check_slot(planner *p, const attempt *a, const manifest_slot *slot)
+{
+    if (!slot->alignment && !slot->narrow)
+        return NULL;
+    const scratch_area *scratch = scratch_behind(a, slot);
+    const char *misfit =
+        scratch ? check_memory(p, slot, slot->name, scratch->count, SCHEDULE_ALIGNMENT) : NULL;
+    for (uint32_t i = 0; !misfit && i < slot->pointers; i++) {
+        const scheduled_tensor *tensor = tensor_behind(p, slot, i);
+        if (tensor)
+            misfit = check_memory(p, slot, tensor->described.name, tensor->span, tensor->alignment);
+    }
+    return misfit;
+}
+
+static const char *check_fact(planner *p, const attempt *a, const manifest_fact *fact)
+{
+    uint64_t value = 0;
+    memcpy(&value, a->tiling + fact->offset, fact->bytes);
+    if (fact->kind == FACT_EQUALS ? value == fact->value : !(value & (fact->value - 1)))
+        return NULL;
+    return planner_reason(p, "it was built for tiling data that has %s%" PRIu64 " at byte %u, not %" PRIu64,
+                          fact->kind == FACT_EQUALS ? "" : "a multiple of ", fact->value, fact->offset,
+                          value);
+}
+
+static const char *check_device(planner *p, const manifest_build *build)
+{
+    static const char *const features[] = { "64-bit integers", "f16 conversion", "8-bit storage",
+                                            "16-bit storage" };
+    const kiln_profile *profile = p->request->profile;
+    uint64_t missing = build->features & ~profile->features;
+    uint32_t pointers = count_pointers(build), bytes = kiln_argument_bytes(build, pointers);
+    if (missing) {
+        size_t bit = (size_t)__builtin_ctzll(missing);
+        return planner_reason(p, "it needs %s, which the device lacks",
+                              bit < sizeof features / sizeof *features ? features[bit] : "a feature");
+    }
+    if (build->lanes > profile->max_lanes)
+        return planner_reason(p, "it needs %u lanes, and the device has %u", build->lanes,
+                              profile->max_lanes);
+    if (build->shared_bytes > profile->shared_bytes)
+        return planner_reason(p, "it needs %u bytes of shared memory, and the device has %u",
+                              build->shared_bytes, profile->shared_bytes);
+    if (pointers > SCHEDULE_MAX_POINTERS)
+        return planner_reason(p, "it takes %u pointers, and the limit is %d", pointers,
+                              SCHEDULE_MAX_POINTERS);
+    if (bytes > profile->argument_bytes)
+        return planner_reason(p, "it takes %u bytes of arguments, and the device passes %u", bytes,
+                              profile->argument_bytes);
+    return NULL;
+}
+
+static const char *check_build(planner *p, const attempt *a, const manifest_build *build)
+{
+    const char *misfit = build->refusal ? build->refusal : check_device(p, build);
+    for (uint32_t i = 0; !misfit && i < build->facts.count; i++)
+        misfit = check_fact(p, a, &build->facts.at[i]);
+    for (uint32_t i = 0; !misfit && i < build->slots.count; i++)
+        misfit = check_slot(p, a, &build->slots.at[i]);
+    return misfit;
+}
+
+/* A kernel with no build at all for the isa is no misfit: it is merely not built. Of several misfits the last
+   one counts, since that build is the most general. */
+const char *kiln_fit_builds(planner *p, attempt *a)
+{
+    for (uint32_t i = 0; i < a->launches.count; i++) {
+        scheduled_launch *launch = &a->launches.at[i];
+        const char *misfit = NULL;
+        for (uint32_t b = 0; !launch->build && b < launch->kernel->builds.count; b++) {
+            const manifest_build *build = &launch->kernel->builds.at[b];
+            if (kiln_same_name(build->isa, p->request->profile->isa) && !(misfit = check_build(p, a, build)))
+                launch->build = build;
+        }
+        if (misfit)
+            return planner_reason(p, "%s: %s", launch->kernel->name, misfit);
+    }
+    return NULL;
+}
+
+static scheduled_pointer resolve(planner *p, const attempt *a, const scheduled_launch *launch,
+                                 const manifest_slot *slot, uint32_t pointer)
+{
+    const scheduled_tensor *tensor = tensor_behind(p, slot, pointer);
+    const scratch_area *scratch = scratch_behind(a, slot);
+    if (tensor)
+        return (scheduled_pointer){ POINTER_TENSOR, (uint64_t)(tensor - p->schedule->tensors.at) };
+    if (scratch || (slot->kind == SLOT_STATUS && p->prototype->has_status))
+        return (scheduled_pointer){ POINTER_WORKSPACE, scratch ? scratch->offset : 0 };
+    if (slot->kind == SLOT_SCRATCH)
+        (void)planner_blame(p, "it launches %s without reserving the scratch %s", launch->kernel->name,
+                            slot->name);
+    return (scheduled_pointer){ POINTER_NULL, 0 };
+}
+
+bool kiln_resolve_pointers(planner *p, attempt *a)
+{
+    for (uint32_t i = 0; i < a->launches.count; i++) {
+        scheduled_launch *launch = &a->launches.at[i];
+        const manifest_build *build = launch->build;
+        if (!build)
+            continue;
+        if (!(launch->pointers = kiln_planner_alloc(p, count_pointers(build), sizeof *launch->pointers)))
+            return false;
+        for (uint32_t s = 0; s < build->slots.count; s++)
+            for (uint32_t pointer = 0; pointer < build->slots.at[s].pointers; pointer++)
+                launch->pointers[launch->pointer_count++] =
+                    resolve(p, a, launch, &build->slots.at[s], pointer);
+    }
+    return !p->status;
+}

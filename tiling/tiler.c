@@ -1,0 +1,225 @@
+/* The functions behind kiln_tiler. Some serve the prepare function and some the tiling functions; a call at
+   the wrong time, or with nonsense, fails the plan. */
+#include "tiling/dtype.h"
+#include "tiling/planner.h"
+
+#include <inttypes.h>
+#include <locale.h>
+#include <stdlib.h>
+
+static bool while_preparing(planner *p, const char *function)
+{
+    return !p->attempt || planner_blame(p, "only the prepare function may call %s", function);
+}
+
+static bool while_tiling(planner *p, const char *function)
+{
+    return p->attempt || planner_blame(p, "only a tiling function may call %s", function);
+}
+
+/* Returns `items`, or a larger copy, with room for one more. */
+static void *make_room(planner *p, void *items, uint32_t count, uint32_t *room, size_t size)
+{
+    if (count < *room)
+        return items;
+    void *larger = kiln_planner_alloc(p, 2 * (size_t)count + 4, size);
+    if (!larger)
+        return items;
+    *room = 2 * count + 4;
+    return count ? memcpy(larger, items, count * size) : larger;
+}
+
+static const char *say(kiln_tiler *tiler, const char *format, va_list values)
+{
+    planner *p = (planner *)tiler;
+    return p->quiet ? format : kiln_planner_vtext(p, format, values);
+}
+
+static const manifest_kernel *kernel_named(const planner *p, const char *name)
+{
+    const manifest_knob_set *set = p->attempt->knob_set;
+    for (uint32_t i = 0; i < set->kernels.count; i++) {
+        const manifest_kernel *kernel = &p->schedule->signature->kernels.at[set->kernels.at[i]];
+        if (kiln_same_name(kernel->name, name))
+            return kernel;
+    }
+    return NULL;
+}
+
+static void launch(kiln_tiler *tiler, const char *name, const int64_t blocks[3])
+{
+    planner *p = (planner *)tiler;
+    attempt *a = p->attempt;
+    if (!while_tiling(p, "kiln_launch"))
+        return;
+    scheduled_launch added = { .kernel = kernel_named(p, name) };
+    if (!added.kernel)
+        return (void)planner_blame(p, "it launches %s, which is no kernel of the variant", name);
+    if (blocks[0] < 0 || blocks[1] < 0 || blocks[2] < 0)
+        return (void)planner_blame(p, "it launches %s on a grid with a negative extent", name);
+    if (!blocks[0] || !blocks[1] || !blocks[2])
+        return;
+    for (int d = 0; d < 3; d++) {
+        if (blocks[d] > INT32_MAX && !a->misfit)
+            a->misfit =
+                planner_reason(p, "%s would need %" PRId64 " blocks along an axis, and the limit is 2^31 - 1",
+                               name, blocks[d]);
+        added.blocks[d] = (uint32_t)blocks[d];
+    }
+    a->launches.at = make_room(p, a->launches.at, a->launches.count, &a->launch_room, sizeof added);
+    if (!p->status)
+        a->launches.at[a->launches.count++] = added;
+}
+
+static void scratch(kiln_tiler *tiler, const char *name, int64_t count, int64_t element_bytes)
+{
+    planner *p = (planner *)tiler;
+    attempt *a = p->attempt;
+    if (!while_tiling(p, "kiln_scratch"))
+        return;
+    if (count < 0 || element_bytes <= 0)
+        return (void)planner_blame(p, "the scratch %s has a negative size", name);
+    for (uint32_t i = 0; i < a->scratches.count; i++)
+        if (kiln_same_name(a->scratches.at[i].name, name))
+            return (void)planner_blame(p, "it reserves the scratch %s twice", name);
+
+    scratch_area added = { name, count,
+                           (a->workspace_bytes + SCHEDULE_ALIGNMENT - 1) & -(uint64_t)SCHEDULE_ALIGNMENT };
+    int64_t end;
+    if (!__builtin_mul_overflow(count, element_bytes, &end) &&
+        !__builtin_add_overflow(end, added.offset, &end) && (uint64_t)end <= tiler->profile->max_buffer_bytes)
+        a->workspace_bytes = (uint64_t)end;
+    else if (!a->misfit)
+        a->misfit =
+            planner_reason(p, "with the scratch %s, the workspace would exceed a buffer's %" PRIu64 " bytes",
+                           name, tiler->profile->max_buffer_bytes);
+    a->scratches.at = make_room(p, a->scratches.at, a->scratches.count, &a->scratch_room, sizeof added);
+    if (!p->status)
+        a->scratches.at[a->scratches.count++] = added;
+}
+
+static void score(kiln_tiler *tiler, int points, const char *why)
+{
+    planner *p = (planner *)tiler;
+    if (while_tiling(p, "kiln_score")) {
+        p->attempt->score = points;
+        p->attempt->why = why ? planner_reason(p, "%s", why) : NULL;
+    }
+}
+
+static int argument_at(const planner *p, const void *field)
+{
+    for (int i = 0; i < p->prototype->member_count; i++) {
+        const manifest_member *member = p->prototype->members[i].declared;
+        if (p->fields + member->offset == field && kiln_member_is_argument(member))
+            return i;
+    }
+    return NO_INDEX;
+}
+
+static bool given(kiln_tiler *tiler, const void *field)
+{
+    planner *p = (planner *)tiler;
+    int index = argument_at(p, field);
+    if (index == NO_INDEX)
+        return planner_blame(p, "kiln_given takes a tensor or an attribute of the prototype");
+    return p->members[index].arg;
+}
+
+static void set_shape(kiln_tiler *tiler, kiln_operand *output, int rank, const int64_t *shape)
+{
+    planner *p = (planner *)tiler;
+    int index = argument_at(p, output);
+    if (index == NO_INDEX || p->prototype->members[index].declared->kind != MEMBER_OUT)
+        return (void)planner_blame(p, "kiln_set_shape takes an output of the prototype");
+    if (while_preparing(p, "kiln_set_shape"))
+        kiln_set_output_shape(p, index, rank, shape);
+}
+
+static further_arg *further_named(planner *p, const char *name)
+{
+    for (uint32_t i = 0; i < p->further.count; i++)
+        if (kiln_same_name(p->further.at[i].arg->name, name))
+            return &p->further.at[i];
+    return NULL;
+}
+
+static bool claim_tensor(planner *p, further_arg *further)
+{
+    int member = p->prototype->further;
+    if (member == NO_INDEX)
+        return planner_blame(p, "it claims a further tensor, but its prototype has no KILN_FURTHER_IN");
+    int64_t most = p->prototype->members[member].declared->high;
+    if (p->further_tensors.count >= most)
+        return planner_refuse(p, "%s is one further tensor too many; the limit is %" PRId64,
+                              further->arg->name, most);
+    if (!kiln_describe_tensor(p, further->arg, true, &further->tensor))
+        return false;
+    further->place = (int)p->further_tensors.count++;
+    return further->claimed = true;
+}
+
+static int further_tensor(kiln_tiler *tiler, const char *name, kiln_operand *found)
+{
+    planner *p = (planner *)tiler;
+    further_arg *further = while_preparing(p, "kiln_further_tensor") ? further_named(p, name) : NULL;
+    if (!further)
+        return -1;
+    further->wanted = "a tensor with a dtype";
+    if (further->arg->kind != KILN_ARG_TENSOR || !further->arg->dtype ||
+        (further->place == NO_INDEX && !claim_tensor(p, further)))
+        return -1;
+    *found = kiln_operand_of(&further->tensor);
+    return further->place;
+}
+
+static bool further_number(kiln_tiler *tiler, const char *name, double *found)
+{
+    planner *p = (planner *)tiler;
+    further_arg *further = while_preparing(p, "kiln_further_number") ? further_named(p, name) : NULL;
+    if (!further)
+        return false;
+    further->wanted = "a single number on the host";
+    const kiln_arg *arg = further->arg;
+    scheduled_tensor tensor;
+    if (arg->kind == KILN_ARG_INT || arg->kind == KILN_ARG_FLOAT)
+        *found = arg->kind == KILN_ARG_INT ? (double)arg->integer : arg->real;
+    else if (arg->kind != KILN_ARG_TENSOR || !arg->data || !kiln_describe_tensor(p, arg, true, &tensor) ||
+             tensor.count != 1 || !kiln_dtype_read(arg->dtype, arg->data, found))
+        return false;
+    return further->claimed = true;
+}
+
+static bool is_letter(char c)
+{
+    return ((c | 32) >= 'a' && (c | 32) <= 'z') || c == '_';
+}
+
+static const char *parse_number(kiln_tiler *tiler, const char *text, double *found)
+{
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
+    if (!plain) {
+        kiln_planner_record((planner *)tiler, KILN_OUT_OF_MEMORY, "out of memory");
+        return NULL;
+    }
+    char *end;
+    double value = strtod_l(text, &end, plain);
+    freelocale(plain);
+    if (end == text || (is_letter(end[-1]) && is_letter(*end))) /* "info" is a word, not "inf" and "o" */
+        return NULL;
+    *found = value;
+    return end;
+}
+
+const kiln_tiler kiln_tiler_table = {
+    .size = sizeof(kiln_tiler),
+    .say = say,
+    .launch = launch,
+    .scratch = scratch,
+    .score = score,
+    .given = given,
+    .set_shape = set_shape,
+    .further_tensor = further_tensor,
+    .further_number = further_number,
+    .parse_number = parse_number,
+};
