@@ -75,6 +75,7 @@ PLANNER_PRINTF(3) void kiln_planner_record(planner *p, kiln_status status, const
 
 /* When memory runs out these record it. Then the first gives NULL, and the others some text. */
 void *kiln_planner_alloc(planner *p, size_t count, size_t size);
+const char *kiln_planner_made(planner *p, const char *text); /* for text that is NULL without memory */
 const char *kiln_planner_vtext(planner *p, const char *format, va_list values);
 PLANNER_PRINTF(2) const char *kiln_planner_text(planner *p, const char *format, ...);
 const char *kiln_planner_list(planner *p, const char *list, const char *item); /* appends, with a comma */

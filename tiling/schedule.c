@@ -18,12 +18,16 @@ void *kiln_planner_alloc(planner *p, size_t count, size_t size)
     return memory;
 }
 
-const char *kiln_planner_vtext(planner *p, const char *format, va_list values)
+const char *kiln_planner_made(planner *p, const char *text)
 {
-    const char *text = kiln_arena_vformat(p->arena, format, values);
     if (!text)
         out_of_memory(p);
     return text ? text : "";
+}
+
+const char *kiln_planner_vtext(planner *p, const char *format, va_list values)
+{
+    return kiln_planner_made(p, kiln_arena_vformat(p->arena, format, values));
 }
 
 const char *kiln_planner_text(planner *p, const char *format, ...)

@@ -163,10 +163,9 @@ bool kiln_bind_extents(planner *p, int index, int rank, const int64_t *shape)
     }
     if (!rule)
         return true;
-    const char *axes = kiln_axes_text(member, p->arena);
-    return planner_fail(p, axes ? KILN_INVALID : KILN_OUT_OF_MEMORY,
-                        "%s has the shape %s, but must be %s%s%s", member->declared->name,
-                        shape_text(p, rank, shape), axes ? axes : "another", *rule ? ", where " : "", rule);
+    return planner_refuse(p, "%s has the shape %s, but must be %s%s%s", member->declared->name,
+                          shape_text(p, rank, shape), kiln_planner_made(p, kiln_axes_text(member, p->arena)),
+                          *rule ? ", where " : "", rule);
 }
 
 static scheduled_tensor *tensor_of(planner *p, int index)

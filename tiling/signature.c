@@ -30,10 +30,10 @@ static bool fits(const planner *p, const manifest_signature *signature)
 
 static bool refuse_type(planner *p, int index, kiln_status status, const char *type)
 {
-    const char *names = kiln_dtype_names(kiln_member_dtypes(p->prototype, index), ", ", p->arena);
-    return planner_fail(p, names ? status : KILN_OUT_OF_MEMORY, "%s is %.100s, but must be %s%s",
-                        p->members[index].arg->name, type, names && strchr(names, ',') ? "one of " : "",
-                        names ? names : "another type");
+    uint64_t taken = kiln_member_dtypes(p->prototype, index);
+    return planner_fail(p, status, "%s is %.100s, but must be %s%s", p->members[index].arg->name, type,
+                        taken & (taken - 1) ? "one of " : "",
+                        kiln_planner_made(p, kiln_dtype_names(taken, ", ", p->arena)));
 }
 
 /* "(x f32, w s8)": the types that a signature gives the members that the caller typed; without one, the
