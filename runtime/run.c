@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+/* An empty tensor needs no buffer, but a kernel in host code tells it from an absent one by its pointer. */
+enum { EMPTY_ADDRESS = 256 };
+
 static uint64_t address_of(kiln_binding at)
 {
     return at.buffer ? at.buffer->address + at.offset : 0;
@@ -111,11 +114,13 @@ static kiln_status queue_launch(const kiln_plan *plan, uint32_t index, const kil
     uint64_t *next = args->pointers;
     for (uint32_t i = 0; i < launch->pointer_count; i++) {
         scheduled_pointer pointer = launch->pointers[i];
-        if (pointer.kind == POINTER_TENSOR)
+        uint64_t address = pointer.kind == POINTER_WORKSPACE ? address_of(workspace) + pointer.at : 0;
+        if (pointer.kind == POINTER_TENSOR) {
             args->present |= 1U << i;
-        *next++ = pointer.kind == POINTER_TENSOR      ? address_of(tensors[pointer.at])
-                  : pointer.kind == POINTER_WORKSPACE ? address_of(workspace) + pointer.at
-                                                      : 0;
+            address =
+                plan->schedule.tensors.at[pointer.at].count ? address_of(tensors[pointer.at]) : EMPTY_ADDRESS;
+        }
+        *next++ = address;
     }
     if (launch->build->tiling_by_address)
         *next++ = address_of((kiln_binding){ plan->constants.buffer, plan->constants.offset });

@@ -63,6 +63,23 @@ Test(run, needs_no_buffers_for_empty_tensors)
     cr_expect_eq(toy_blocks_run, 0);
 }
 
+static const char *claim_r(kiln_tiler *p, void *arguments)
+{
+    (void)arguments;
+    return kiln_further_tensor(p, "r", &(kiln_operand){ 0 }) ? "r is not in place 0" : NULL;
+}
+
+Test(run, lets_kernels_tell_an_empty_tensor_from_an_absent_one)
+{
+    toy_prepare = claim_r;
+    const kiln_plan *plan = toy_plan("scale", ARGS(F32("x", 1), F32("r", 0)));
+    expect_done(kiln_run(plan, TENSORS(AT(0), none, AT(64), none), none, stream, &error));
+    uint64_t words[7];
+    memcpy(words, toy_last_launch, sizeof words);
+    cr_expect_eq(words[1] >> 32, 1 | 4 | 8);
+    cr_expect(words[5] && !words[6]);
+}
+
 Test(run, checks_its_bindings_before_any_launch)
 {
     const kiln_plan *plan = toy_plan("scale", ARGS(F32("x", 8)));
