@@ -56,7 +56,16 @@ const char *package_compile_host(const package_options *options, const package_h
     subprocess_add(&clang, KILN_CLANG, "-w"); /* the front end has given the warnings */
     for (uint32_t i = 0; i < host->flags.count; i++)
         subprocess_add(&clang, host->flags.at[i]);
-    subprocess_add(&clang, "-include", host->operator_file);
+    for (uint32_t i = 0; i < host->user_flags.count; i++)
+        subprocess_add(&clang, host->user_flags.at[i]);
+    blob source = host->glue;
+    if (strchr(host->operator_file, '"')) { /* Clang spells -include with double quotes, and no escapes */
+        subprocess_add(&clang, "-idirafter", ".");
+        source = text_blob(must_format(arena, "#include <%s>\n%.*s", host->operator_file, (int)source.bytes,
+                                       (const char *)source.data));
+    } else {
+        subprocess_add(&clang, "-include", host->operator_file);
+    }
     if (options->twin)
         subprocess_add(&clang, "-O1", "-g", "-fdebug-compilation-dir=.", "-ffp-contract=off",
                        "-ftrivial-auto-var-init=pattern");
@@ -68,7 +77,7 @@ const char *package_compile_host(const package_options *options, const package_h
                        "-fno-sanitize-address-globals-dead-stripping");
     else if (options->twin)
         subprocess_add(&clang, "-fwrapv");
-    const char *failure = compile(&clang, options, host->glue, object);
+    const char *failure = compile(&clang, options, source, object);
     /* What the operator's file does not declare static is defined once per signature, and must not clash. */
     return failure ? failure
                    : keep_one_global(package_host_symbol(options, host->index, arena), arena, object);
