@@ -2,10 +2,6 @@
 function(kiln_sources result)
   list(TRANSFORM ARGN APPEND /*.c OUTPUT_VARIABLE patterns)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
-  if(NOT sources) # until every folder has sources
-    file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.c CONTENT "")
-    set(sources ${PROJECT_BINARY_DIR}/empty.c)
-  endif()
   set(${result} ${sources} PARENT_SCOPE)
 endfunction()
 

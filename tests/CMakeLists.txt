@@ -23,7 +23,6 @@ add_dependencies(kiln_test_support kiln_criterion)
 
 foreach(folder unit ops cli compiler)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.c)
-  list(APPEND sources ${PROJECT_BINARY_DIR}/empty.c) # until every folder has sources
   add_executable(test_${folder} ${sources})
   target_link_libraries(test_${folder} PRIVATE kiln_test_support)
 endforeach()

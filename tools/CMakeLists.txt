@@ -2,11 +2,9 @@
 function(kiln_program name library folder)
   kiln_sources(sources ${folder})
   list(FILTER sources EXCLUDE REGEX "/main\\.c$")
-  file(GLOB main CONFIGURE_DEPENDS ${folder}/main.c) # until every folder has sources
-  file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.c CONTENT "")
-  add_library(${library} STATIC ${sources} ${PROJECT_BINARY_DIR}/empty.c)
+  add_library(${library} STATIC ${sources})
   target_link_libraries(${library} PUBLIC ${ARGN})
-  add_executable(${name} ${main} ${PROJECT_BINARY_DIR}/empty.c)
+  add_executable(${name} ${folder}/main.c)
   target_link_libraries(${name} PRIVATE ${library})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 endfunction()
