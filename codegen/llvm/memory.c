@@ -62,7 +62,7 @@ void llvm_prepare_slots(llvm_lowering *l)
     l->changing = NEW(kernel->arena, bool, kernel->slots.count);
     LLVMTypeRef pointer = LLVMPointerTypeInContext(l->context, l->target->global_space);
     ir_each_nested(inst, kernel->body) {
-        if (inst->op != IR_LOAD && inst->op != IR_STORE && inst->op != IR_ATOMIC)
+        if (!ir_is_access(inst))
             continue;
         const ir_slot *slot = inst->slot;
         if (inst->op != IR_LOAD)

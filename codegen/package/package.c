@@ -34,9 +34,9 @@ const char *package_host_symbol(const package_options *options, uint32_t index, 
     return must_format(arena, "kiln_host_%s_%u", options->name, index);
 }
 
-static const char *compile(subprocess *clang, const package_options *options, blob source, blob *object)
+static const char *compile(subprocess *clang, blob source, blob *object)
 {
-    subprocess_add(clang, "-I", options->include_dir, "-fPIC", "-fvisibility=hidden", "-fno-addrsig");
+    subprocess_add(clang, "-fPIC", "-fvisibility=hidden", "-fno-addrsig");
     subprocess_add(clang, "-c", "-x", "c", subprocess_input(clang, source), "-o", "-");
     return subprocess_run(clang, object);
 }
@@ -64,6 +64,8 @@ const char *package_compile_host(const package_options *options, const package_h
         source = text_blob(must_format(arena, "#include <%s>\n%.*s", host->operator_file, (int)source.bytes,
                                        (const char *)source.data));
     } else {
+        for (uint32_t i = 0; i < options->preprocessor_flags.count; i++)
+            subprocess_add(&clang, options->preprocessor_flags.at[i]);
         subprocess_add(&clang, "-include", host->operator_file);
     }
     if (options->twin)
@@ -77,7 +79,7 @@ const char *package_compile_host(const package_options *options, const package_h
                        "-fno-sanitize-address-globals-dead-stripping");
     else if (options->twin)
         subprocess_add(&clang, "-fwrapv");
-    const char *failure = compile(&clang, options, source, object);
+    const char *failure = compile(&clang, source, object);
     /* What the operator's file does not declare static is defined once per signature, and must not clash. */
     return failure ? failure
                    : keep_one_global(package_host_symbol(options, host->index, arena), arena, object);
@@ -97,7 +99,7 @@ static const char *compile_entry(const package_options *options, const kiln_mani
         addresses = must_format(arena, "%s&%s, ", addresses, symbol);
     }
     subprocess clang = { arena };
-    subprocess_add(&clang, KILN_CLANG, "-std=gnu23");
+    subprocess_add(&clang, KILN_CLANG, "-std=gnu23", "-I", options->include_dir);
     const char *source =
         must_format(arena,
                     "#include <kiln/package.h>\n"
@@ -112,7 +114,7 @@ static const char *compile_entry(const package_options *options, const kiln_mani
                     "    sizeof(kiln_package_entry), %u, hosts, manifest, sizeof manifest,\n"
                     "};\n",
                     declarations, addresses, subprocess_input(&clang, encoded), options->name, host_count);
-    return compile(&clang, options, text_blob(source), object);
+    return compile(&clang, text_blob(source), object);
 }
 
 static const char *join(const blob *others, uint32_t count, kiln_arena *arena, blob *object)
@@ -132,7 +134,7 @@ static const char *link_shared(const package_options *options, const char *entry
                                package_files *files)
 {
     subprocess clang = { arena };
-    subprocess_add(&clang, KILN_CLANG, "-shared", "--ld-path=" KILN_LLD, "-static-libgcc", "-o", "-");
+    subprocess_add(&clang, KILN_CLANG, "-shared", ("--ld-path=" KILN_LLD), "-static-libgcc", "-o", "-");
     subprocess_add(&clang, must_format(arena, "-Wl,--defsym=" KILN_PACKAGE_SYMBOL "=%s", entry));
     if (!options->sanitize) /* the sanitizers' runtime lives in the program */
         subprocess_add(&clang, "-Wl,-z,defs");

@@ -8,7 +8,8 @@
 
 typedef struct {
     const char *name;
-    const char *include_dir; /* holds kiln/package.h */
+    const char *include_dir;           /* holds kiln/package.h */
+    manifest_words preprocessor_flags; /* -I and -D, for the operators' files */
     bool twin, sanitize;
 } package_options;
 

@@ -34,11 +34,7 @@ typedef struct {
 
 static const char *read_operators(compilation *c)
 {
-    manifest_words files = c->options->files, args = { 0 };
-    PUSH(c->arena, args, must_format(c->arena, "-I%s", c->package.include_dir));
-    for (uint32_t i = 0; i < c->options->clang_args.count; i++)
-        PUSH(c->arena, args, c->options->clang_args.at[i]);
-
+    manifest_words files = c->options->files, args = c->package.preprocessor_flags;
     type_filter *filters = NEW(c->arena, type_filter, files.count);
     for (uint32_t i = 0; i < files.count; i++) {
         filters[i].options = c->options;
@@ -46,7 +42,7 @@ static const char *read_operators(compilation *c)
         *reading = (dsl_options){ args.at, (int)args.count, stderr, select_types, &filters[i] };
         dsl_source *source = dsl_open(files.at[i], reading);
         if (!source)
-            return ALREADY_REPORTED;
+            return types_not_taken(&filters[i], files.at[i], c->arena) ?: ALREADY_REPORTED;
         PUSH(c->arena, c->sources, source);
         const manifest_operator *op = dsl_operator(source);
         for (uint32_t earlier = 0; earlier < i; earlier++)
@@ -54,6 +50,8 @@ static const char *read_operators(compilation *c)
                 return must_format(c->arena, "%s and %s both define the operator %s", files.at[earlier],
                                    files.at[i], op->name);
         PUSH(c->arena, c->manifest.operators, *op);
+        if (i == 0)
+            c->manifest.name = c->options->name ?: op->name;
     }
     return check_selection(c->options, &c->manifest, filters, c->arena);
 }
@@ -65,7 +63,7 @@ static const char *describe_package(compilation *c)
         c->package.twin |= !strcmp(c->options->targets.at[i]->isa, "twin");
     }
     c->package.sanitize = c->options->sanitize;
-    c->package.name = c->manifest.name = c->options->name ?: dsl_operator(c->sources.at[0])->name;
+    c->package.name = c->manifest.name;
     const char *failure = package_check_name(c->package.name, c->arena);
     return failure ? must_format(c->arena, "%s; choose another with --name", failure) : NULL;
 }
@@ -226,6 +224,10 @@ bool compile_package(const compile_options *options, const char *include_dir)
 {
     kiln_arena arena = { 0 };
     compilation c = { .arena = &arena, .options = options, .package.include_dir = include_dir };
+    PUSH(&arena, c.package.preprocessor_flags, must_format(&arena, "-I%s", include_dir));
+    for (uint32_t i = 0; i < options->clang_args.count; i++)
+        PUSH(&arena, c.package.preprocessor_flags, options->clang_args.at[i]);
+
     const char *failure = read_operators(&c) ?: describe_package(&c) ?: run_all_jobs(&c) ?: write_package(&c);
     if (failure && *failure)
         fprintf(stderr, "kiln: %s\n", failure);

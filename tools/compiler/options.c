@@ -142,7 +142,7 @@ const char *parse_compile_options(int argc, char **argv, kiln_arena *arena, comp
             return must_format(arena, "unknown option '%s'", argv[word]);
         if (option == ':' || (option != 1 && optarg && !*optarg))
             return must_format(arena, "%s needs a value", argv[word]);
-        const char *failure = take(options, option, optarg, arena);
+        const char *failure = take(options, option, optarg ?: "", arena);
         if (failure || options->help)
             return failure;
     }

@@ -24,8 +24,10 @@ bool select_types(void *filter, const uint32_t *bindings, uint32_t count)
         return true;
     f->offered |= UINT64_C(1) << bindings[0];
     for (uint32_t i = 0; i < f->options->types.count; i++)
-        if (takers_of(f->options->types.at[i]) >> bindings[0] & 1)
+        if (takers_of(f->options->types.at[i]) >> bindings[0] & 1) {
+            f->accepted = true;
             return true;
+        }
     return false;
 }
 
@@ -64,16 +66,19 @@ static const char *type_names(uint64_t types, kiln_arena *arena)
     return text;
 }
 
+const char *types_not_taken(const type_filter *filter, const char *file, kiln_arena *arena)
+{
+    if (filter->accepted || !filter->offered)
+        return NULL;
+    return must_format(arena, "%s has the types %s", file, type_names(filter->offered, arena));
+}
+
 static const char *check_types(const compile_options *options, const kiln_manifest *manifest,
                                const type_filter *filters, kiln_arena *arena)
 {
     uint64_t offered = 0;
-    for (uint32_t i = 0; i < manifest->operators.count; i++) {
-        if (manifest->operators.at[i].signatures.count == 0)
-            return must_format(arena, "%s has none of the types in --types; it has %s",
-                               manifest->operators.at[i].name, type_names(filters[i].offered, arena));
+    for (uint32_t i = 0; i < manifest->operators.count; i++)
         offered |= filters[i].offered;
-    }
     for (uint32_t i = 0; offered && i < options->types.count; i++)
         if (!(takers_of(options->types.at[i]) & offered))
             return must_format(arena, "no operator here has the type %s; the types are %s",
