@@ -68,27 +68,43 @@ typedef struct {
     int line, column;
 } ir_position;
 
+typedef struct ir_inst ir_inst;
+
 /* Memory outside the lane: a kernel argument, or shared memory. */
 typedef struct ir_slot {
     manifest_slot abi;
     int first_pointer;       /* its place in kiln_kernel_args.pointers, once the kernel is finished */
     struct ir_slot *aliases; /* the slot whose memory it may share */
     bool shared;
-    kiln_dtype shared_element; /* KILN_U32 or KILN_U64 once allocated; every access has that size */
+    kiln_dtype shared_element; /* every access has this size */
     int64_t shared_count;
     bool coherent; /* one lane may read what another wrote, across a barrier */
     int id;        /* its index in ir_kernel.slots */
 } ir_slot;
+
+/* How the indices along one axis are dealt out. A lane holds `run` neighbours, the next run goes to the next
+   of 2^lane_bits lanes, and then it starts over; those lanes differ in the bits of their id from lane_shift
+   up. Lanes that differ only in bits which no axis uses hold the same elements. */
+typedef struct {
+    int64_t extent; /* 0 if known only at run time */
+    int run, lane_shift, lane_bits;
+    bool of_tiles; /* some tile in registers has this axis, so a loop along it must be unrolled */
+    bool of_block; /* false for an EACH that a lane runs by itself, within one turn of another */
+} ir_layout;
 
 typedef struct {
     const char *name;
     kiln_dtype element;
     int rank;
     int64_t extents[IR_MAX_RANK];
+    const ir_inst *turn; /* the EACH that it is declared in; NULL for the block's own */
+    bool pinned; /* an operand of REDUCE or SCAN: only ever indexed by the turns of a nest of its own shape */
+    /* After the layout pass, a tile is in shared memory or has a layout for each axis. */
+    bool shared;
+    int64_t shared_offset; /* in 32-bit words */
+    const ir_layout *axes[IR_MAX_RANK];
     int id; /* dense within the kernel, after ir_number */
 } ir_var;
-
-typedef struct ir_inst ir_inst;
 
 typedef struct {
     ir_inst *first, *last;
@@ -106,8 +122,10 @@ struct ir_inst {
     ir_var *var, *source;
     kiln_dtype element; /* of a memory access or a tiling field */
     ir_combine kind;
-    int width;         /* elements per access; in tile IR, how many neighbouring turns may share one */
-    int64_t low, high; /* bounds on an integer, read as signed */
+    int width;               /* elements per access; in tile IR, how many neighbouring turns may share one */
+    int64_t low, high;       /* bounds on an integer, read as signed */
+    bool varies;             /* it may differ between the turns of an EACH, or between lanes */
+    const ir_layout *layout; /* of an EACH, after the layout pass */
     ir_position position;
     ir_block *parent;
     ir_inst *previous, *next;
@@ -151,6 +169,10 @@ int64_t ir_var_elements(const ir_var *var);
 /* The nearest EACH around an instruction, or NULL. */
 ir_inst *ir_enclosing_each(const ir_inst *inst);
 
+/* The variable that an instruction writes, or reads; or NULL. */
+ir_var *ir_var_written(const ir_inst *inst);
+ir_var *ir_var_read(const ir_inst *inst);
+
 ir_type ir_type_of(kiln_dtype element);
 int ir_element_bytes(kiln_dtype element);
 bool ir_is_signed(kiln_dtype element);
@@ -164,6 +186,29 @@ static inline bool ir_has(const ir_inst *inst, unsigned traits)
 static inline bool ir_is(const ir_inst *inst, int64_t constant)
 {
     return inst->op == IR_CONST && inst->imm == constant;
+}
+
+static inline bool ir_within(const ir_inst *x, int64_t low, int64_t high)
+{
+    return x->low >= low && x->high <= high;
+}
+
+/* How many of an axis' elements a lane has room for. */
+static inline int64_t ir_layout_registers(const ir_layout *axis)
+{
+    return axis->lane_bits ? ceil_div(axis->extent, (int64_t)axis->run << axis->lane_bits) * axis->run
+                           : axis->extent;
+}
+
+static inline int ir_layout_lane_mask(const ir_layout *axis)
+{
+    return ((1 << axis->lane_bits) - 1) << axis->lane_shift;
+}
+
+/* LOAD, STORE or ATOMIC. */
+static inline bool ir_is_access(const ir_inst *inst)
+{
+    return inst->op == IR_LOAD || inst->op == IR_STORE || inst->op == IR_ATOMIC;
 }
 
 /* Whether `inner` is `outer` or lies within it. Needs ir_number. */

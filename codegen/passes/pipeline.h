@@ -6,9 +6,7 @@
 
 typedef struct {
     const kiln_profile *profile;
-    bool fast;                  /* may assume aligned, narrow buffers, and ask facts of the tiling data */
-    const manifest_fact *known; /* FACT_EQUALS on the tiling data, to specialise the kernel on */
-    uint32_t known_count;
+    bool fast;     /* may assume aligned, narrow buffers, and ask facts of the tiling data */
     FILE *dump;    /* gets the tile IR and the lane IR */
     bool dump_all; /* and the IR after every pass */
 } lowering_options;

@@ -1,0 +1,84 @@
+/* The last pass: settles what the kernel takes from a launch, and whether that fits the target. */
+#include "codegen/passes/passes.h"
+
+#include <kiln/package.h>
+
+/* With NARROW_SLOT_ELEMENTS, this keeps what is left of a 32-bit offset from wrapping. */
+enum { MOST_DISPLACEMENT = 1 << 22, MOST_POINTERS = 32 };
+
+static void split_offset(ir_inst *access)
+{
+    const ir_inst *offset = access->args[IR_ARG_OFFSET];
+    if (offset->op != IR_ADD || offset->args[1]->op != IR_CONST ||
+        offset->args[1]->imm < -MOST_DISPLACEMENT || offset->args[1]->imm > MOST_DISPLACEMENT)
+        return;
+    access->imm = offset->args[1]->imm;
+    access->args[IR_ARG_OFFSET] = offset->args[0];
+}
+
+static void keep_used_slots(ir_kernel *kernel)
+{
+    bool *used = NEW(kernel->arena, bool, kernel->slots.count),
+         *written = NEW(kernel->arena, bool, kernel->slots.count);
+    ir_each_nested(inst, kernel->body)
+        if (inst->slot) {
+            used[inst->slot->id] = true;
+            written[inst->slot->id] |= ir_has(inst, OP_EFFECT);
+        }
+    uint32_t kept = 0;
+    for (uint32_t i = 0; i < kernel->slots.count; i++) {
+        ir_slot *slot = kernel->slots.at[i];
+        slot->abi.written = written[i];
+        if (!used[i])
+            continue;
+        slot->first_pointer = kernel->pointer_count;
+        kernel->pointer_count += (int)slot->abi.pointers;
+        kernel->shared_bytes += slot->shared ? (uint32_t)min64(slot->shared_count * 4, INT32_MAX) : 0;
+        slot->id = (int)kept;
+        kernel->slots.at[kept++] = slot;
+    }
+    kernel->slots.count = kept;
+}
+
+/* The end of the last field that is read at a constant offset and ends within `room`. */
+static uint32_t inline_tiling_end(ir_kernel *kernel, int64_t room)
+{
+    int64_t end = 0;
+    ir_each_nested(inst, kernel->body) {
+        if (inst->op != IR_TILING)
+            continue;
+        int64_t field_end = inst->args[0]->imm + ir_element_bytes(inst->element);
+        if (inst->args[0]->op == IR_CONST && inst->args[0]->imm >= 0 &&
+            field_end <= min64(room, kernel->tiling_bytes))
+            end = max64(end, field_end);
+        else
+            kernel->tiling_by_address = true;
+    }
+    return (uint32_t)end;
+}
+
+void finish(ir_kernel *kernel, const lowering_options *options)
+{
+    const kiln_profile *profile = options->profile;
+    ir_each_nested(inst, kernel->body)
+        if (ir_is_access(inst))
+            split_offset(inst);
+    remove_dead_code(kernel, options);
+    keep_used_slots(kernel);
+
+    int64_t room = (int64_t)profile->argument_bytes - (int64_t)sizeof(kiln_kernel_args) -
+                   8 * (int64_t)kernel->pointer_count;
+    kernel->tiling_inline_bytes = inline_tiling_end(kernel, room);
+    if (kernel->tiling_by_address)
+        kernel->tiling_inline_bytes = inline_tiling_end(kernel, room -= 8);
+
+    if (room < 0 || kernel->pointer_count > MOST_POINTERS)
+        kernel->refusal = must_format(kernel->arena, "it takes %d pointers, more than %s can pass",
+                                      kernel->pointer_count, profile->name);
+    if (kernel->shared_bytes > profile->shared_bytes)
+        kernel->refusal = must_format(kernel->arena, "it needs %u bytes of shared memory, and %s has %u",
+                                      kernel->shared_bytes, profile->name, profile->shared_bytes);
+    if ((uint32_t)kernel->lanes > profile->max_lanes)
+        kernel->refusal = must_format(kernel->arena, "it needs %d lanes, and %s has %u", kernel->lanes,
+                                      profile->name, profile->max_lanes);
+}

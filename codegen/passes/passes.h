@@ -1,0 +1,34 @@
+/* The passes, a file each. pipeline.c has their order. */
+#ifndef KILN_PASSES_H
+#define KILN_PASSES_H
+
+#include "codegen/passes/pipeline.h"
+
+/* An EACH that one lane runs alone is unrolled up to this count, so its index is a constant in the end. */
+enum { MOST_UNROLLED_TURNS = 256 };
+
+/* Forwards variables' values, unrolls loops, turns small branches into selects and masks. */
+void simplify(ir_kernel *kernel, const lowering_options *options);
+void remove_dead_code(ir_kernel *kernel, const lowering_options *options);
+/* Whole-tile loads, stores and fills become EACH nests. */
+void expand_tiles(ir_kernel *kernel, const lowering_options *options);
+/* In a fast build, offsets become 32 bits wide. */
+void narrow_offsets(ir_kernel *kernel, const lowering_options *options);
+/* In a fast build, marks the accesses that neighbouring turns can share. */
+void vectorise(ir_kernel *kernel, const lowering_options *options);
+/* Decides which lane runs which turn, and where each tile lives. */
+void choose_layouts(ir_kernel *kernel, const lowering_options *options);
+void allocate_shared(ir_kernel *kernel, const lowering_options *options);
+void insert_barriers(ir_kernel *kernel, const lowering_options *options);
+/* From the block's program to a lane's. */
+void distribute(ir_kernel *kernel, const lowering_options *options);
+/* Moves constant offsets into the accesses, lays out the arguments, and checks the profile's limits. */
+void finish(ir_kernel *kernel, const lowering_options *options);
+
+/* A tile takes whole words of shared memory per element. */
+static inline int shared_words_of(kiln_dtype element)
+{
+    return ir_type_of(element) == IR_I64 ? 2 : 1;
+}
+
+#endif

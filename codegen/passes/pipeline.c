@@ -1,0 +1,95 @@
+#include "codegen/passes/passes.h"
+
+#include <stdlib.h>
+
+enum { DEFAULT_LANES = 256, MOST_ROUNDS = 6 };
+
+/* Unrolling makes indices constant, which lets more be forwarded, which makes more trip counts constant. */
+static void optimise(ir_kernel *kernel, const lowering_options *options)
+{
+    for (int round = 0, before = -1; round < MOST_ROUNDS && kernel->inst_count != before; round++) {
+        before = round ? kernel->inst_count : -1;
+        simplify(kernel, options);
+        remove_dead_code(kernel, options);
+    }
+}
+
+static const struct {
+    const char *name;
+    void (*run)(ir_kernel *kernel, const lowering_options *options);
+    bool always_dumped;
+} passes[] = {
+    { "the front end", NULL },
+    { "optimise", optimise, true },
+    { "expand_tiles", expand_tiles },
+    { "optimise", optimise },
+    { "narrow_offsets", narrow_offsets },
+    { "remove_dead_code", remove_dead_code },
+    { "vectorise", vectorise },
+    { "choose_layouts", choose_layouts },
+    { "allocate_shared", allocate_shared },
+    { "insert_barriers", insert_barriers },
+    { "distribute", distribute },
+    { "optimise", optimise },
+    { "finish", finish, true },
+};
+
+static const char *report_fault(ir_kernel *kernel, const char *pass, const ir_inst *culprit,
+                                const char *complaint)
+{
+    char *dump = NULL;
+    size_t size = 0;
+    FILE *out = open_memstream(&dump, &size);
+    if (out) {
+        ir_print(out, kernel, culprit, complaint);
+        fclose(out);
+    }
+    const char *report =
+        must_format(kernel->arena, "%s%s:%d: a fault in Kiln, after %s: %s", dump ? dump : "",
+                    culprit->position.file ? culprit->position.file : kernel->name, culprit->position.line,
+                    pass, complaint);
+    free(dump);
+    return report;
+}
+
+const char *lower_kernel(ir_kernel *kernel, const lowering_options *options)
+{
+    if (kernel->lanes == 0)
+        kernel->lanes = (int)min64(DEFAULT_LANES, options->profile->max_lanes);
+    for (size_t i = 0; i < COUNT_OF(passes) && !kernel->refusal; i++) {
+        if (passes[i].run)
+            passes[i].run(kernel, options);
+        const ir_inst *culprit;
+        const char *complaint = ir_verify(kernel, &culprit);
+        if (complaint)
+            return report_fault(kernel, passes[i].name, culprit, complaint);
+        if (options->dump && options->dump_all)
+            fprintf(options->dump, "; after %s\n", passes[i].name);
+        if (options->dump && (options->dump_all || passes[i].always_dumped))
+            ir_print(options->dump, kernel, NULL, NULL);
+    }
+    return NULL;
+}
+
+manifest_build describe_build(const ir_kernel *kernel, const kiln_profile *profile)
+{
+    manifest_build build = { .isa = profile->isa, .refusal = kernel->refusal };
+    if (kernel->refusal)
+        return build;
+    build.lanes = (uint32_t)kernel->lanes;
+    build.shared_bytes = kernel->shared_bytes;
+    build.tiling_by_address = kernel->tiling_by_address;
+    build.tiling_inline_bytes = kernel->tiling_inline_bytes;
+    build.tiles = kernel->tiles;
+    build.facts.at = kernel->facts.at;
+    build.facts.count = kernel->facts.count;
+    build.fast = kernel->facts.count > 0;
+    for (uint32_t i = 0; i < kernel->slots.count; i++) {
+        const ir_slot *slot = kernel->slots.at[i];
+        if (slot->shared)
+            continue;
+        PUSH(kernel->arena, build.slots, slot->abi);
+        build.fast |= slot->abi.alignment || slot->abi.narrow;
+    }
+    return build;
+}

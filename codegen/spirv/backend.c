@@ -1,0 +1,83 @@
+/* The Vulkan back end: wraps the kernel in a module, and has SPIRV-Tools check it. */
+#include "codegen/backend.h"
+#include "codegen/spirv/writer.h"
+
+#include <spirv-tools/libspirv.h>
+
+enum { SPIRV_1_5 = 0x10500 };
+
+static void write_header(writer *w, spv_id function)
+{
+    spv_module *m = &w->m;
+    spv_require(m, SpvCapabilityPhysicalStorageBufferAddresses);
+    spv_require(m, SpvCapabilitySignedZeroInfNanPreserve);
+    spv_emit(m, SECTION_HEADER, SpvOpMemoryModel,
+             WORDS(SpvAddressingModelPhysicalStorageBuffer64, SpvMemoryModelGLSL450));
+    spv_emit_text(m, SECTION_HEADER, SpvOpEntryPoint, WORDS(SpvExecutionModelGLCompute, function), "main",
+                  w->interface.count, w->interface.at);
+    spv_emit(m, SECTION_HEADER, SpvOpExecutionMode,
+             WORDS(function, SpvExecutionModeLocalSize, (uint32_t)w->kernel->lanes, 1, 1));
+    spv_emit(m, SECTION_HEADER, SpvOpExecutionMode,
+             WORDS(function, SpvExecutionModeSignedZeroInfNanPreserve, 32));
+    if (w->features & KILN_FEATURE_FLOAT16) {
+        spv_require(m, SpvCapabilityRoundingModeRTE);
+        spv_emit(m, SECTION_HEADER, SpvOpExecutionMode,
+                 WORDS(function, SpvExecutionModeSignedZeroInfNanPreserve, 16));
+        spv_emit(m, SECTION_HEADER, SpvOpExecutionMode, WORDS(function, SpvExecutionModeRoundingModeRTE, 16));
+    }
+    spv_emit_text(m, SECTION_HEADER, SpvOpName, WORDS(function), w->kernel->name, 0, NULL);
+}
+
+static void write_module(writer *w)
+{
+    spv_module *m = &w->m;
+    spv_require(m, SpvCapabilityShader);
+    w->glsl = spv_new_id(m);
+    spv_emit_text(m, SECTION_HEADER, SpvOpExtInstImport, WORDS(w->glsl), "GLSL.std.450", 0, NULL);
+
+    spv_id nothing = spv_type(w, IR_VOID), signature = spv_intern(m, SpvOpTypeFunction, 0, WORDS(nothing));
+    spv_id function =
+        spv_define(m, SECTION_LOCALS, SpvOpFunction, nothing, WORDS(SpvFunctionControlMaskNone, signature));
+    w->label = spv_define(m, SECTION_LOCALS, SpvOpLabel, 0, 0, NULL);
+    spv_write_block(w, w->kernel->body);
+    if (w->has_loops)
+        spv_write_loop_probe(w);
+    spv_emit(m, SECTION_CODE, SpvOpReturn, 0, NULL);
+    spv_emit(m, SECTION_CODE, SpvOpFunctionEnd, 0, NULL);
+    write_header(w, function);
+}
+
+static const char *emit(ir_kernel *kernel, const kiln_profile *profile, bool want_assembly,
+                        backend_output *out)
+{
+    (void)profile;
+    kiln_arena *arena = kernel->arena;
+    ir_number(kernel);
+    writer w = { .m.arena = arena,
+                 .kernel = kernel,
+                 .values = NEW(arena, spv_id, kernel->inst_count),
+                 .vars = NEW(arena, spv_id, kernel->var_count) };
+    write_module(&w);
+    size_t count;
+    const uint32_t *words = spv_link(&w.m, SPIRV_1_5, &count);
+    *out = (backend_output){ (const unsigned char *)words, count * sizeof *words, "main", w.features };
+
+    const char *fault = NULL;
+    spv_context context = spvContextCreate(SPV_ENV_VULKAN_1_2);
+    spv_diagnostic diagnostic = NULL;
+    spv_text text = NULL;
+    if (spvValidateBinary(context, words, count, &diagnostic) != SPV_SUCCESS)
+        fault = must_format(arena, "a fault in Kiln: the SPIR-V of %s is invalid: %s", kernel->name,
+                            diagnostic ? diagnostic->error : "");
+    else if (want_assembly &&
+             spvBinaryToText(context, words, count,
+                             SPV_BINARY_TO_TEXT_OPTION_FRIENDLY_NAMES | SPV_BINARY_TO_TEXT_OPTION_INDENT,
+                             &text, NULL) == SPV_SUCCESS)
+        out->assembly = must_format(arena, "%s", text->str);
+    spvTextDestroy(text);
+    spvDiagnosticDestroy(diagnostic);
+    spvContextDestroy(context);
+    return fault;
+}
+
+const backend spirv_backend = { "spv", emit };

@@ -1,0 +1,16 @@
+/* Post-ops: a chain such as "add(r),prelu(alpha),bounded_relu(6)", applied to a result before it is stored.
+
+   A chain is data, so one binary runs any chain. An operator declares
+
+       KILN_OPTIONAL_STRING(post);
+       KILN_FURTHER_IN(operands, KILN_POST_OPERANDS);
+
+   keeps a kiln_post in its tiling data, fills it with kiln_post_prepare, and calls kiln_post_apply in its
+   kernels. */
+#ifndef KILN_POST_OPS_H
+#define KILN_POST_OPS_H
+
+#include <kiln/post_ops/apply.h>
+#include <kiln/post_ops/parse.h>
+
+#endif

@@ -1,0 +1,129 @@
+/* The kernel's half of post-ops.
+
+   A chain applies to N runs of V values. A run's values are neighbours in the dense, row-major result, from a
+   position that is a multiple of V; kiln_post_takes_runs says which V a chain allows. The choice of step is
+   made outside the loops over values, so it costs next to nothing. */
+#ifndef KILN_POST_OPS_APPLY_H
+#define KILN_POST_OPS_APPLY_H
+
+#include <kiln/post_ops/chain.h>
+
+#define KILN_POST_READ_AS_(type) \
+    tile_each(i, N) \
+        tile_each(j, COUNT) \
+    t[i][j] = (float)((const type *)data)[(offset[i] & -COUNT) + j]
+
+/* Reads the first COUNT values of each run. */
+static inline void kiln_post_read_(int N, int V, int COUNT, float t[N][V], const void *data, int32_t dtype,
+                                   const int64_t offset[N])
+{
+    if (dtype == KILN_F32)
+        KILN_POST_READ_AS_(float);
+    else if (dtype == KILN_F16)
+        KILN_POST_READ_AS_(kiln_f16);
+    else
+        KILN_POST_READ_AS_(kiln_bf16);
+}
+
+static inline void kiln_post_fetch_(int N, int V, float t[N][V], const int64_t position[N],
+                                    const kiln_post_operand *operand, const void *data)
+{
+    int64_t rest[N], offset[N];
+    tile_each(i, N) {
+        rest[i] = position[i];
+        offset[i] = 0;
+    }
+    const int32_t outermost = operand->rank - 1;
+    for (int32_t d = 0; d < outermost; d++)
+        tile_each(i, N) {
+            int64_t outer = kiln_divide(rest[i], operand->axes[d].extent);
+            offset[i] += (rest[i] - outer * operand->axes[d].extent.value) * operand->axes[d].stride;
+            rest[i] = outer;
+        }
+    tile_each(i, N)
+        offset[i] += rest[i] * operand->axes[outermost].stride;
+
+    if (V == 1 || operand->axes[0].stride == 1) {
+        kiln_post_read_(N, V, V, t, data, operand->dtype, offset);
+        return;
+    }
+    float one[N][1];
+    kiln_post_read_(N, 1, 1, one, data, operand->dtype, offset);
+    tile_each(i, N)
+        tile_each(j, V)
+            t[i][j] = one[i][0];
+}
+
+static inline float kiln_post_clamp_(float x, float least, float most)
+{
+    float raised = x < least ? least : x; /* not fmaxf, which would lose a NaN */
+    return raised > most ? most : raised;
+}
+
+static inline float kiln_post_logistic_(float x)
+{
+    return 1 / (1 + expf(-x));
+}
+
+#define KILN_POST_MAP_(value) \
+    tile_each(i, N) \
+        tile_each(j, V) { \
+            const float x = v[i][j]; \
+            v[i][j] = (value); \
+        } \
+    break
+
+static inline void kiln_post_combine_(int N, int V, float v[N][V], int32_t kind, float t[N][V])
+{
+    switch (kind) {
+    case KILN_POST_ADD: KILN_POST_MAP_(x + t[i][j]);
+    case KILN_POST_MUL: KILN_POST_MAP_(x * t[i][j]);
+    case KILN_POST_PRELU: KILN_POST_MAP_(x > 0 ? x : x * t[i][j]);
+    default: KILN_POST_MAP_(t[i][j] > 0 && !isnan(x) ? t[i][j] : x * t[i][j]);
+    }
+}
+
+static inline void kiln_post_activate_(int N, int V, float v[N][V], int32_t kind, float a, float b)
+{
+    switch (kind) {
+    case KILN_POST_CLAMP: KILN_POST_MAP_(kiln_post_clamp_(x, b, a));
+    case KILN_POST_LINEAR: KILN_POST_MAP_(a * x + b);
+    case KILN_POST_LEAKY_RELU: KILN_POST_MAP_(x > 0 ? x : a * x);
+    /* Both gelus are rearranged so that nothing cancels for x < 0. */
+    case KILN_POST_GELU: KILN_POST_MAP_(0.5f * x * erfcf(-0.707106781f * x));
+    case KILN_POST_GELU_TANH:
+        KILN_POST_MAP_(x * kiln_post_logistic_(x * (1.59576912f + 0.0713548163f * x * x)));
+    case KILN_POST_SWISH: KILN_POST_MAP_(x * kiln_post_logistic_(a * x));
+    case KILN_POST_HARD_SWISH: KILN_POST_MAP_(x * (kiln_post_clamp_(x + 3, 0, 6) * (1.0f / 6)));
+    case KILN_POST_LOGISTIC: KILN_POST_MAP_(kiln_post_logistic_(x));
+    case KILN_POST_TANH: KILN_POST_MAP_(a * tanhf(b * x));
+    case KILN_POST_ELU: KILN_POST_MAP_(x > 0 ? x : a * expm1f(x));
+    case KILN_POST_SOFT_RELU: KILN_POST_MAP_(fmaxf(x, 0) + log1pf(expf(-fabsf(x))));
+    case KILN_POST_ABS: KILN_POST_MAP_(fabsf(x));
+    case KILN_POST_SQUARE: KILN_POST_MAP_(x * x);
+    default: KILN_POST_MAP_(sqrtf(x));
+    }
+}
+
+/* v may be a tile or, inside tile_each, a private array. For a run that lies outside the result, give
+ * position 0. */
+static inline void kiln_post_apply(int N, int V, float v[N][V], const int64_t position[N],
+                                   const kiln_post *post, const void *const operands[])
+{
+    kiln_require((V & (V - 1)) == 0);
+    for (int32_t s = 0; s < post->step_count; s++) {
+        const kiln_post_step step = post->steps[s];
+        if (step.kind > KILN_POST_LAST_WITH_OPERAND) {
+            kiln_post_activate_(N, V, v, step.kind, step.a, step.b);
+            continue;
+        }
+        float t[N][V];
+        if (step.operand < 0)
+            tile_fill(t, step.a);
+        else
+            kiln_post_fetch_(N, V, t, position, &post->operands[step.operand], operands[step.operand]);
+        kiln_post_combine_(N, V, v, step.kind, t);
+    }
+}
+
+#endif

@@ -1,0 +1,59 @@
+/* post_ops: a chain of elementwise steps, such as post=add(r),prelu(alpha),bounded_relu(6), in one pass. */
+#include <kiln/dsl.h>
+#include <kiln/post_ops.h>
+
+KILN_TYPE(T, f32, f16, bf16);
+
+KILN_OP(post_ops)
+{
+    KILN_DIMS(shape);
+    KILN_IN(T, x, shape);
+    KILN_OUT(T, y, shape);
+    KILN_IN_PLACE(y, x);
+    KILN_STRING(post);
+    KILN_FURTHER_IN(operands, KILN_POST_OPERANDS);
+};
+
+typedef struct {
+    int64_t count;
+    kiln_post post;
+} post_tiling;
+
+typedef struct {
+    int RUNS, RUN, LANES;
+} post_knobs;
+
+KILN_KERNEL post_runs(const T *x, T *y, const void *const operands[], post_tiling t, KILN_KNOB RUNS,
+                      KILN_KNOB RUN)
+{
+    float v[RUNS][RUN];
+    int64_t position[RUNS], first = tile_block(0) * RUNS * RUN;
+
+    tile_each(i, RUNS) {
+        int64_t at = first + (int64_t)i * RUN;
+        position[i] = at < t.count ? at : 0;
+        tile_load(v[i], tile_view(x, t.count), at, 0);
+    }
+    kiln_post_apply(RUNS, RUN, v, position, &t.post, operands);
+    tile_each(i, RUNS)
+        tile_store(tile_view(y, t.count), first + (int64_t)i * RUN, v[i]);
+}
+
+static const char *prepare(kiln_tiler *p, post_ops *a, post_tiling *t)
+{
+    t->count = a->x.count;
+    return kiln_post_prepare(p, a->post, a->x.rank, a->x.shape, &t->post);
+}
+
+static const char *runs(kiln_tiler *p, const post_ops *a, post_tiling *t, post_knobs k)
+{
+    if (!kiln_post_takes_runs(&t->post, k.RUN))
+        return "an operand is neither dense nor constant along a run of RUN elements";
+    kiln_launch(p, post_runs, kiln_ceil_div(t->count, (int64_t)k.RUNS * k.RUN));
+    return NULL;
+}
+
+KILN_VARIANTS(post_ops, post_tiling, post_knobs, prepare) = {
+    { KILN_KEY_DIMENSION_BASE, "runs", runs, { { .RUNS = 256, .RUN = 16 / sizeof(T), .LANES = 128 } } },
+    { KILN_KEY_SIMT, "elements", runs, { { .RUNS = 1024, .RUN = 1, .LANES = 256 } } },
+};

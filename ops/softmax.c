@@ -1,0 +1,141 @@
+/* softmax: y = exp(x - max x) / sum exp(x - max x), along one axis.
+
+   The tensor is seen as [outer, length, inner]. */
+#include <kiln/dsl.h>
+
+KILN_TYPE(T, f32, f16, bf16);
+
+KILN_OP(softmax)
+{
+    KILN_DIMS(shape);
+    KILN_IN(T, x, shape);
+    KILN_OUT(T, y, shape);
+    KILN_INT(axis, -1);
+};
+
+typedef struct {
+    int64_t outer, length, inner;
+    kiln_divisor strips; /* blocks across `inner` */
+} softmax_tiling;
+
+typedef struct {
+    int ROWS, COLS, LANES;
+} softmax_knobs;
+
+/* Whole rows fit in a tile, so each element is read once. */
+KILN_KERNEL softmax_rows(const T *x, T *y, softmax_tiling t, KILN_KNOB ROWS, KILN_KNOB COLS)
+{
+    float v[ROWS][COLS], top[ROWS], sum[ROWS];
+    int64_t row = tile_block(0) * ROWS;
+
+    tile_load(v, tile_view(x, t.outer, t.length), row, 0, -INFINITY);
+    tile_row_max(top, v);
+    tile_each(i, ROWS)
+        tile_each(j, COLS)
+            v[i][j] = expf(v[i][j] - top[i]);
+    tile_row_sum(sum, v);
+    tile_each(i, ROWS)
+        tile_each(j, COLS)
+            v[i][j] *= 1 / sum[i];
+    tile_store(tile_view(y, t.outer, t.length), row, 0, v);
+}
+
+/* Any length and any axis: a block takes COLS neighbouring lines, and walks them twice, ROWS elements at a
+   time. The first walk keeps a running maximum, and a sum that is rescaled whenever the maximum rises. */
+static inline void walk_twice(kiln_view x, kiln_view y, int64_t outer, int64_t col, int64_t length, int ROWS,
+                              int COLS)
+{
+    float v[ROWS][COLS], top[COLS], sum[COLS], part[COLS];
+
+    tile_fill(top, -__FLT_MAX__); /* not -inf, which would make NaN of a stretch of -inf */
+    tile_fill(sum, 0);
+    for (int64_t row = 0; row < length; row += ROWS) {
+        tile_load(v, x, outer, row, col, -INFINITY);
+        tile_reduce(part, v, 0, KILN_MAX);
+        tile_each(j, COLS) {
+            float higher = fmaxf(top[j], part[j]);
+            sum[j] *= expf(top[j] - higher);
+            top[j] = higher;
+        }
+        tile_each(i, ROWS)
+            tile_each(j, COLS)
+                v[i][j] = expf(v[i][j] - top[j]);
+        tile_reduce(part, v, 0, KILN_SUM);
+        tile_each(j, COLS)
+            sum[j] += part[j];
+    }
+    for (int64_t row = 0; row < length; row += ROWS) {
+        tile_load(v, x, outer, row, col, 0);
+        tile_each(i, ROWS)
+            tile_each(j, COLS)
+                v[i][j] = expf(v[i][j] - top[j]) * (1 / sum[j]);
+        tile_store(y, outer, row, col, v);
+    }
+}
+
+KILN_KERNEL softmax_long_rows(const T *x, T *y, softmax_tiling t, KILN_KNOB COLS)
+{
+    walk_twice(tile_view(x, t.outer, t.length, 1), tile_view(y, t.outer, t.length, 1), tile_block(0), 0,
+               t.length, COLS, 1);
+}
+
+KILN_KERNEL softmax_columns(const T *x, T *y, softmax_tiling t, KILN_KNOB ROWS, KILN_KNOB COLS)
+{
+    int64_t outer = kiln_divide(tile_block(0), t.strips),
+            col = (tile_block(0) - outer * t.strips.value) * COLS;
+    walk_twice(tile_view(x, t.outer, t.length, t.inner), tile_view(y, t.outer, t.length, t.inner), outer, col,
+               t.length, ROWS, COLS);
+}
+
+static const char *prepare(kiln_tiler *p, softmax *a, softmax_tiling *t)
+{
+    int rank = kiln_max(a->x.rank, 1);
+    if (a->axis < -rank || a->axis >= rank)
+        return kiln_say(p, "axis %lld is outside the %d axes of x", (long long)a->axis, a->x.rank);
+    int64_t axis = a->axis < 0 ? a->axis + rank : a->axis;
+    t->outer = t->length = t->inner = 1;
+    for (int d = 0; d < a->x.rank && a->x.count > 0; d++)
+        *(d < axis ? &t->outer : d == axis ? &t->length : &t->inner) *= a->x.shape[d];
+    return NULL;
+}
+
+static const char *rows(kiln_tiler *p, const softmax *a, softmax_tiling *t, softmax_knobs k)
+{
+    if (t->inner > 1)
+        return "the axis is not the last";
+    if (t->length > k.COLS)
+        return "a row is longer than COLS";
+    kiln_launch(p, softmax_rows, kiln_ceil_div(t->outer, k.ROWS));
+    return NULL;
+}
+
+static const char *long_rows(kiln_tiler *p, const softmax *a, softmax_tiling *t, softmax_knobs k)
+{
+    if (t->inner > 1)
+        return "the axis is not the last";
+    kiln_launch(p, softmax_long_rows, t->outer);
+    return NULL;
+}
+
+static const char *columns(kiln_tiler *p, const softmax *a, softmax_tiling *t, softmax_knobs k)
+{
+    if (t->inner <= k.COLS / 4)
+        kiln_score(p, -k.COLS, "most of the tile would lie outside the tensor");
+    t->strips = kiln_make_divisor(kiln_ceil_div(t->inner, k.COLS));
+    kiln_launch(p, softmax_columns, t->outer * t->strips.value);
+    return NULL;
+}
+
+KILN_VARIANTS(softmax, softmax_tiling, softmax_knobs, prepare) = {
+    { KILN_KEY_DIMENSION_BASE,
+      "rows",
+      rows,
+      { { 128, 16, 128 },
+        { 32, 64, 128 },
+        { 8, 256, 128 },
+        { 4, 1024, 128 },
+        { 1, 4096, 128 },
+        { 1, 16384, 512 } } },
+    { KILN_KEY_DIMENSION_BASE + 1, "long_rows", long_rows, { { .COLS = 4096, .LANES = 256 } } },
+    { KILN_KEY_DIMENSION_BASE + 2, "columns", columns, { { 32, 64, 128 }, { 128, 8, 128 } } },
+};

@@ -1,0 +1,221 @@
+/* sparse_slice: the entries of a sparse tensor that lie in a window, in their order, with indices counted
+   from the window's start.
+
+   Both real variants work in three launches: each block counts the entries that it keeps, one block turns the
+   counts into offsets, and each block writes its entries from its offset on. */
+#include <kiln/dsl.h>
+
+enum { RANK_LIMIT = 24 };
+
+KILN_TYPE(T, any8, any16, any32, any64);
+
+KILN_OP(sparse_slice)
+{
+    KILN_DIM(n);
+    KILN_DIM(r, 1, RANK_LIMIT);
+    KILN_DATA_DIM(m, n);
+    KILN_IN(int64_t, indices, n, r);
+    KILN_IN(T, values, n);
+    KILN_HOST(int64_t, shape, r);
+    KILN_HOST(int64_t, start, r);
+    KILN_HOST(int64_t, size, r);
+    KILN_OUT(int64_t, y_indices, m, r);
+    KILN_OUT(T, y_values, m);
+    KILN_OUT(int64_t, y_shape, r);
+};
+
+typedef struct {
+    int64_t n, blocks;
+    kiln_divisor rank;
+    struct {
+        int64_t start, size;
+    } window[RANK_LIMIT];
+} slice_tiling;
+
+typedef struct {
+    int ENTRIES, MAX_RANK;
+} slice_knobs;
+
+static inline bool in_window(int64_t index, const slice_tiling *t, int d)
+{
+    return (uint64_t)index - (uint64_t)t->window[d].start < (uint64_t)t->window[d].size;
+}
+
+KILN_KERNEL slice_shape(int64_t *y_shape, slice_tiling t)
+{
+    tile_each(d, t.rank.value)
+        y_shape[d] = t.window[d].size;
+}
+
+/* offsets[b] holds the count of block b - 1 before, and the sum of all earlier counts after. */
+KILN_KERNEL slice_offsets(int64_t *offsets, int64_t *y_shape, slice_tiling t)
+{
+    enum { CHUNK = 4096 };
+    int64_t total = 0;
+    for (int64_t first = 1; first <= t.blocks; first += CHUNK) {
+        int32_t counts[CHUNK], before[CHUNK];
+        int64_t ends[CHUNK];
+        tile_load(counts, tile_view(offsets, t.blocks + 1), first, 0);
+        int32_t sum = tile_scan(before, counts);
+        tile_each(b, CHUNK)
+            ends[b] = total + before[b] + counts[b];
+        tile_store(tile_view(offsets, t.blocks + 1), first, ends);
+        total += sum;
+    }
+    offsets[0] = 0;
+    kiln_set_extent(m, total);
+    slice_shape(y_shape, t);
+}
+
+/* Dimension-base. The first pass also lists which of a block's entries it keeps, so that the second reads
+   only those, and writes with no gaps. */
+KILN_KERNEL slice_list(const int64_t *indices, int64_t *offsets, uint16_t *kept, slice_tiling t,
+                       KILN_KNOB ENTRIES, KILN_KNOB MAX_RANK)
+{
+    int64_t index[ENTRIES][MAX_RANK], first = tile_block(0) * ENTRIES;
+    int32_t keep[ENTRIES], place[ENTRIES];
+
+    tile_load(index, tile_view(indices, t.n, t.rank.value), first, 0, 0);
+    tile_each(e, ENTRIES) {
+        keep[e] = first + e < t.n;
+        for (int d = 0; d < MAX_RANK; d++)
+            keep[e] &= (d >= t.rank.value) | in_window(index[e][d], &t, d);
+    }
+    offsets[tile_block(0) + 1] = tile_scan(place, keep);
+    tile_each(e, ENTRIES)
+        if (keep[e])
+            kept[first + place[e]] = e;
+}
+
+KILN_KERNEL slice_gather(const int64_t *indices, const T *values, const int64_t *offsets,
+                         const uint16_t *kept, int64_t *y_indices, T *y_values, slice_tiling t,
+                         KILN_KNOB ENTRIES)
+{
+    int64_t first = tile_block(0) * ENTRIES, to = offsets[tile_block(0)];
+    int32_t count = (int32_t)(offsets[tile_block(0) + 1] - to), r = (int32_t)t.rank.value;
+
+    tile_each(word, count * r) {
+        int32_t e = kiln_divide(word, t.rank), d = word - e * r;
+        int64_t from = first + kept[first + e];
+        y_indices[to * r + word] = indices[from * r + d] - t.window[d].start;
+        if (d == 0)
+            y_values[to + e] = values[from];
+    }
+}
+
+/* SIMT. A lane walks the indices of its own entry, in both passes. */
+static inline int32_t keeps(const int64_t *indices, int64_t entry, const slice_tiling *t)
+{
+    bool keep = entry < t->n;
+    for (int d = 0; keep && d < t->rank.value; d++)
+        keep = in_window(indices[entry * t->rank.value + d], t, d);
+    return keep;
+}
+
+KILN_KERNEL slice_count(const int64_t *indices, int64_t *offsets, slice_tiling t, KILN_KNOB ENTRIES)
+{
+    int32_t keep[ENTRIES], count;
+    tile_each(e, ENTRIES)
+        keep[e] = keeps(indices, tile_block(0) * ENTRIES + e, &t);
+    tile_row_sum(count, keep);
+    offsets[tile_block(0) + 1] = count;
+}
+
+KILN_KERNEL slice_write(const int64_t *indices, const T *values, const int64_t *offsets, int64_t *y_indices,
+                        T *y_values, slice_tiling t, KILN_KNOB ENTRIES)
+{
+    int64_t first = tile_block(0) * ENTRIES, r = t.rank.value;
+    int32_t keep[ENTRIES], place[ENTRIES];
+
+    tile_each(e, ENTRIES)
+        keep[e] = keeps(indices, first + e, &t);
+    tile_scan(place, keep);
+    tile_each(e, ENTRIES) {
+        if (!keep[e])
+            continue;
+        int64_t to = offsets[tile_block(0)] + place[e];
+        y_values[to] = values[first + e];
+        for (int d = 0; d < r; d++)
+            y_indices[to * r + d] = indices[(first + e) * r + d] - t.window[d].start;
+    }
+}
+
+static const char *prepare(kiln_tiler *p, sparse_slice *a, slice_tiling *t)
+{
+    t->n = a->n;
+    t->rank = kiln_make_divisor(a->r);
+    for (int d = 0; d < a->r; d++) {
+        if (a->shape[d] < 0)
+            return kiln_say(p, "shape[%d] is negative: %lld", d, (long long)a->shape[d]);
+        if (a->size[d] < 0)
+            return kiln_say(p, "size[%d] is negative: %lld", d, (long long)a->size[d]);
+        int64_t room;
+        if (__builtin_sub_overflow(a->shape[d], a->start[d], &room))
+            room = INT64_MAX;
+        t->window[d].start = a->start[d];
+        t->window[d].size = kiln_max(kiln_min(a->size[d], room), 0);
+    }
+    return NULL;
+}
+
+static bool can_keep_nothing(const slice_tiling *t)
+{
+    for (int d = 0; d < t->rank.value; d++)
+        if (t->window[d].size == 0)
+            return true;
+    return t->n == 0;
+}
+
+static const char *empty(kiln_tiler *p, const sparse_slice *a, slice_tiling *t, slice_knobs k)
+{
+    if (!can_keep_nothing(t))
+        return "there are entries, and the window is not empty";
+    kiln_launch(p, slice_shape, 1);
+    return NULL;
+}
+
+static const char *split_into_blocks(kiln_tiler *p, slice_tiling *t, slice_knobs k)
+{
+    t->blocks = kiln_ceil_div(t->n, k.ENTRIES);
+    kiln_scratch(p, int64_t, offsets, t->blocks + 1);
+    return can_keep_nothing(t) ? "there are no entries, or the window is empty" : NULL;
+}
+
+static const char *simt(kiln_tiler *p, const sparse_slice *a, slice_tiling *t, slice_knobs k)
+{
+    const char *refusal = split_into_blocks(p, t, k);
+    if (refusal)
+        return refusal;
+    int64_t busiest = kiln_min(a->n, kiln_ceil_div(t->blocks, kiln_max(p->profile->cores, 1U)) * k.ENTRIES);
+    if (a->r <= 2)
+        kiln_score(p, -1, "the rank is at most 2");
+    else if (busiest * a->r > p->profile->simt_words)
+        kiln_score(p, -1, "the busiest core would read more index words than the profile's SIMT limit");
+    kiln_launch(p, slice_count, t->blocks);
+    kiln_launch(p, slice_offsets, 1);
+    kiln_launch(p, slice_write, t->blocks);
+    return NULL;
+}
+
+static const char *tiles(kiln_tiler *p, const sparse_slice *a, slice_tiling *t, slice_knobs k)
+{
+    if (a->r > k.MAX_RANK)
+        return "the rank is above MAX_RANK";
+    const char *refusal = split_into_blocks(p, t, k);
+    if (refusal)
+        return refusal;
+    kiln_scratch(p, uint16_t, kept, a->n);
+    kiln_launch(p, slice_list, t->blocks);
+    kiln_launch(p, slice_offsets, 1);
+    kiln_launch(p, slice_gather, t->blocks);
+    return NULL;
+}
+
+KILN_VARIANTS(sparse_slice, slice_tiling, slice_knobs, prepare) = {
+    { KILN_KEY_EMPTY_OUTPUT, "empty", empty },
+    { KILN_KEY_SIMT, "simt", simt, { { .ENTRIES = 256 } } },
+    { KILN_KEY_DIMENSION_BASE,
+      "tiles",
+      tiles,
+      { { 2048, 2 }, { 1024, 4 }, { 512, 8 }, { 256, RANK_LIMIT } } },
+};
