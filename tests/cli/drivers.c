@@ -1,0 +1,23 @@
+/* The command on machines with and without Vulkan. A loader can only be hidden from a process that is new. */
+#include "tests/cli/command.h"
+
+#include <stdlib.h>
+
+Test(drivers, without_a_vulkan_loader_the_twin_is_the_default)
+{
+    temp_file("libvulkan.so.1", "");
+    setenv("LD_LIBRARY_PATH", temp_path("."), 1);
+    expect_contains(output_of(kiln("devices")), "the Vulkan loader is not installed");
+    expect_refusal(kiln("run", "--device", "vulkan", EXAMPLE_SLICE), 1, "the Vulkan loader is not installed");
+    expect_contains(output_of(kiln("run", EXAMPLE_SLICE)), "twin:0");
+}
+
+Test(drivers, vulkan_is_preferred_to_the_twin)
+{
+    expect_contains(output_of(kiln("run", EXAMPLE_SLICE)), "vulkan:0");
+}
+
+Test(drivers, a_device_past_the_last_is_refused)
+{
+    expect_refusal(kiln("run", "--device", "vulkan:99", EXAMPLE_SLICE), 1, "there is no vulkan:99");
+}
