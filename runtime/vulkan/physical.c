@@ -183,9 +183,9 @@ static uint64_t features_of(const vk_physical *p)
         floats->shaderSignedZeroInfNanPreserveFloat16 &&
         floats->roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE)
         features |= KILN_FEATURE_FLOAT16;
-    if (p->features12.storageBuffer8BitAccess && p->features12.shaderInt8)
+    if (p->features12.storageBuffer8BitAccess)
         features |= KILN_FEATURE_STORAGE8;
-    if (p->features11.storageBuffer16BitAccess && p->features.shaderInt16)
+    if (p->features11.storageBuffer16BitAccess)
         features |= KILN_FEATURE_STORAGE16;
     return features;
 }
