@@ -56,16 +56,14 @@ const char *package_compile_host(const package_options *options, const package_h
     subprocess_add(&clang, KILN_CLANG, "-w"); /* the front end has given the warnings */
     for (uint32_t i = 0; i < host->flags.count; i++)
         subprocess_add(&clang, host->flags.at[i]);
-    for (uint32_t i = 0; i < host->user_flags.count; i++)
-        subprocess_add(&clang, host->user_flags.at[i]);
+    for (uint32_t i = 0; i < options->preprocessor_flags.count; i++)
+        subprocess_add(&clang, options->preprocessor_flags.at[i]);
     blob source = host->glue;
     if (strchr(host->operator_file, '"')) { /* Clang spells -include with double quotes, and no escapes */
         subprocess_add(&clang, "-idirafter", ".");
         source = text_blob(must_format(arena, "#include <%s>\n%.*s", host->operator_file, (int)source.bytes,
                                        (const char *)source.data));
     } else {
-        for (uint32_t i = 0; i < options->preprocessor_flags.count; i++)
-            subprocess_add(&clang, options->preprocessor_flags.at[i]);
         subprocess_add(&clang, "-include", host->operator_file);
     }
     if (options->twin)

@@ -17,7 +17,6 @@ typedef struct {
 typedef struct {
     uint32_t index; /* in kiln_package_entry.hosts */
     const char *operator_file;
-    manifest_words user_flags; /* -I and -D */
     manifest_words flags;
     blob glue; /* C that follows the operator's file, and defines package_host_symbol(index) */
 } package_host;

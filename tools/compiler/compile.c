@@ -128,8 +128,7 @@ static void list_jobs(compilation *c, uint32_t op, uint32_t index)
     manifest_signature *signature = &c->manifest.operators.at[op].signatures.at[index];
     signature->host = c->host_jobs.count;
     PUSH(c->arena, c->host_jobs,
-         (host_job){
-             &c->package, source, index, { signature->host, options->files.at[op], options->clang_args } });
+         (host_job){ &c->package, source, index, { signature->host, options->files.at[op] } });
 
     for (uint32_t k = 0; k < signature->kernels.count; k++) {
         if (!kernel_is_selected(options, signature, k))
