@@ -97,6 +97,7 @@ Test(arguments, bad_ones_are_refused_by_name_and_write_nothing)
         { "x=f32[2", 2, "a shape is" },
         { "x=f32[1,1,1,1,1,1,1,1,1]", 2, "up to 8 extents" },
         { "x=f32[4294967296,4294967296]", 1, "too large" },
+        { "x=f32[1000000000000000]", 1, "a buffer on twin:0 holds at most" },
         { "x=f32[2]:1..1", 2, "LOW below HIGH" },
         { "x=u8[2]:0..257", 2, "within u8" },
         { "x=bf16[2]:257..258", 1, "bf16 cannot hold" },

@@ -11,7 +11,7 @@ static double gb_per_second(const timing *t)
 
 static int bench_job(cli_job *job)
 {
-    if (arguments_fill(&job->arguments))
+    if (job_fill(job))
         return CLI_FAILED;
     timing run, copy;
     kiln_error error;

@@ -52,6 +52,17 @@ int job_do(const cli_options *options, bool explain, int (*work)(cli_job *job))
     return status;
 }
 
+int job_fill(cli_job *job)
+{
+    const kiln_tensor *tensor;
+    for (size_t i = 0; (tensor = kiln_plan_tensor(job->plan, i)); i++)
+        if (tensor->bytes > job->profile->max_buffer_bytes)
+            return cli_fail("%s has %" PRIu64 " bytes, but a buffer on %s holds at most %" PRIu64,
+                            tensor->name, tensor->bytes, kiln_device_name(job->device),
+                            job->profile->max_buffer_bytes);
+    return arguments_fill(&job->arguments);
+}
+
 const char *knobs_text(const kiln_candidate *candidate)
 {
     const char *text = "";

@@ -23,6 +23,9 @@ typedef struct {
 /* Sets a job up, hands it to `work`, and takes it down. */
 int job_do(const cli_options *options, bool explain, int (*work)(cli_job *job));
 
+/* Makes the random data that a run needs, unless the device could not hold it. */
+int job_fill(cli_job *job);
+
 /* "ROWS=4 COLS=128" */
 const char *knobs_text(const kiln_candidate *candidate);
 

@@ -27,7 +27,7 @@ static int deliver(const kiln_result *result, const char *folder)
 
 static int run_job(cli_job *job)
 {
-    if (arguments_fill(&job->arguments))
+    if (job_fill(job))
         return CLI_FAILED;
     kiln_result *result;
     kiln_error error;
