@@ -1,0 +1,165 @@
+/* AMD code objects, checked without a GPU: their ELF headers, their metadata and their instructions. */
+#include "tests/compiler/packages.h"
+
+#include "codegen/backend.h"
+#include "codegen/ir/builder.h"
+
+#include <elf.h>
+#include <glob.h>
+#include <kiln/kiln.h>
+
+enum { ELF_ABI_HSA = 64, ELF_ABI_VERSION_5 = 3 };
+
+/* The metadata is MessagePack, where a key's text is followed by its value. */
+static uint32_t metadata_number(const manifest_build *build, const char *key)
+{
+    const unsigned char *value = memmem(build->code.at, build->code.count, key, strlen(key));
+    cr_assert(value, "%s has no %s", build->entry, key);
+    value += strlen(key);
+    if (value[0] < 0x80)
+        return value[0];
+    cr_assert(value[0] >= 0xcc && value[0] <= 0xce, "%s is not a number", key);
+    uint32_t number = 0;
+    for (int i = 1; i <= 1 << (value[0] - 0xcc); i++)
+        number = number << 8 | value[i];
+    return number;
+}
+
+static void check_code_object(const manifest_build *build, const char *name)
+{
+    cr_assert_null(build->refusal, "%s: %s", name, build->refusal);
+    const Elf64_Ehdr *elf = (const Elf64_Ehdr *)build->code.at;
+    cr_assert(build->code.count > sizeof *elf && !memcmp(elf->e_ident, ELFMAG, SELFMAG), "%s", name);
+    cr_expect(elf->e_type == ET_DYN && elf->e_machine == EM_AMDGPU, "%s", name);
+    cr_expect(elf->e_ident[EI_OSABI] == ELF_ABI_HSA && elf->e_ident[EI_ABIVERSION] == ELF_ABI_VERSION_5, "%s",
+              name);
+    const char *const texts[] = { "amdhsa.version\x92\x01\x02", test_format("amdhsa--%s", build->isa),
+                                  test_format("%s.kd", build->entry) };
+    for (size_t i = 0; i < TEST_COUNT(texts); i++)
+        cr_expect(memmem(elf, build->code.count, texts[i], strlen(texts[i])), "%s lacks %s", name, texts[i]);
+
+    const kiln_profile *profile;
+    cr_assert_eq(kiln_profile_find(build->isa, &profile, NULL), KILN_OK);
+    uint32_t pointers = build->tiling_by_address;
+    for (uint32_t i = 0; i < build->slots.count; i++)
+        pointers += build->slots.at[i].pointers;
+    uint32_t argument_bytes = sizeof(kiln_kernel_args) + 8 * pointers + build->tiling_inline_bytes;
+    const struct {
+        const char *key;
+        uint32_t value;
+    } expected[] = {
+        { ".private_segment_fixed_size", 0 },
+        { ".vgpr_spill_count", 0 },
+        { ".sgpr_spill_count", 0 },
+        { ".max_flat_workgroup_size", build->lanes },
+        { ".wavefront_size", profile->subgroup_size },
+        { ".kernarg_segment_size", (argument_bytes + 3) / 4 * 4 },
+    };
+    for (size_t i = 0; i < TEST_COUNT(expected); i++) {
+        uint32_t found = metadata_number(build, expected[i].key);
+        cr_expect_eq(found, expected[i].value, "%s: %s is %u, not %u", name, expected[i].key, found,
+                     expected[i].value);
+    }
+    cr_expect_leq(metadata_number(build, ".group_segment_fixed_size"), profile->shared_bytes, "%s", name);
+}
+
+static void check_signature(const manifest_signature *signature)
+{
+    for (uint32_t k = 0; k < signature->kernels.count; k++) {
+        const manifest_kernel *kernel = &signature->kernels.at[k];
+        const char *name = kernel->name;
+        for (uint32_t i = 0; i < signature->bindings.count; i++)
+            name = test_format("%s %s", name, kiln_dtype_name(signature->bindings.at[i]));
+        for (uint32_t i = 0; i < kernel->knobs.count; i++)
+            name = test_format("%s %s=%d", name, kernel->knobs.at[i].name, (int)kernel->knobs.at[i].value);
+        cr_expect_gt(kernel->builds.count, 0, "%s has no build", name);
+        for (const manifest_build *b = kernel->builds.at; b < kernel->builds.at + kernel->builds.count; b++)
+            check_code_object(b, test_format("%s%s on %s", name, b->fast ? " (fast)" : "", b->isa));
+    }
+}
+
+static glob_t files_matching(const char *pattern)
+{
+    glob_t files;
+    cr_assert_eq(glob(pattern, 0, NULL, &files), 0, "nothing matches %s", pattern);
+    return files;
+}
+
+static bool has_wide(const char *assembly, const char *access)
+{
+    return strstr(assembly, test_format("global_%s_dwordx4", access)) ||
+           strstr(assembly, test_format("global_%s_b128", access));
+}
+
+static void check_library(const char *target)
+{
+    glob_t sources = files_matching(source_path("ops/*.c"));
+    for (size_t i = 0; i < sources.gl_pathc; i++) {
+        succeeded(run_compiler(sources.gl_pathv[i], "--target", target, "--name", "op", "--emit", "ir,asm",
+                               "-o", temp_path("%zu", i)));
+        manifest_operator op = manifest_of(temp_path("%zu/op.so", i)).operators.at[0];
+        for (uint32_t s = 0; s < op.signatures.count; s++)
+            check_signature(&op.signatures.at[s]);
+    }
+    globfree(&sources);
+
+    glob_t listings = files_matching(temp_path("*/*.s"));
+    int wide_builds = 0;
+    for (size_t i = 0; i < listings.gl_pathc; i++) {
+        const char *path = listings.gl_pathv[i], *assembly = read_file(path, NULL);
+        const char *ir = read_file(test_format("%.*sir", (int)strlen(path) - 1, path), NULL);
+        cr_expect_null(strstr(assembly, "\tflat_"), "%s has an access to an unknown address space", path);
+        if (strstr(strstr(ir, "\nlanes ") ?: "", " load.u32.x4")) {
+            cr_expect(has_wide(assembly, "load"), "%s has no 16-byte load", path);
+            wide_builds++;
+        }
+    }
+    cr_expect_gt(wide_builds, 0);
+    globfree(&listings);
+}
+
+Test(amdgpu, the_library_compiles_for_gfx90a)
+{
+    check_library("gfx90a");
+}
+
+Test(amdgpu, the_library_compiles_for_gfx1100)
+{
+    check_library("gfx1100");
+}
+
+Test(amdgpu, a_fast_tile_moves_16_bytes_at_a_time_on_every_profile)
+{
+    const char *targets = "";
+    for (size_t i = 0; kiln_profile_at(i); i++)
+        if (kiln_profile_at(i)->vendor == KILN_VENDOR_AMD)
+            targets = test_format("%s,%s", targets, kiln_profile_at(i)->name);
+    succeeded(run_compiler(DOUBLED, "--target", targets + 1, "--types", "f16", "--keys", "10000", "--emit",
+                           "asm", "-o", temp_path(".")));
+    kiln_manifest manifest = manifest_of(temp_path("doubled.so"));
+    cr_expect_geq(manifest.targets.count, 7);
+    for (uint32_t i = 0; i < manifest.targets.count; i++) {
+        const char *path = temp_path("%s_f16_double_tiles_SIZE1024_LANES64_fast.s", manifest.targets.at[i]);
+        const char *assembly = read_file(path, NULL);
+        cr_expect(has_wide(assembly, "load") && has_wide(assembly, "store"), "%s", assembly);
+    }
+    manifest_signature signature = manifest.operators.at[0].signatures.at[0];
+    signature.kernels.count = 1; /* the tiles; the others are refused or left out */
+    check_signature(&signature);
+}
+
+Test(amdgpu, an_opcode_of_tile_ir_is_an_error)
+{
+    kiln_arena arena = { 0 };
+    ir_kernel kernel = { .arena = &arena, .name = "unlowered", .lanes = 64 };
+    ir_builder b = ir_start(&kernel);
+    ir_begin(&b, IR_EACH, ir_i32(&b, 8));
+    ir_end(&b);
+    const kiln_profile *profile;
+    cr_assert_eq(kiln_profile_find("gfx90a", &profile, NULL), KILN_OK);
+    backend_output out;
+    const char *failure = amdgpu_backend.emit(&kernel, profile, false, &out);
+    cr_assert(failure);
+    expect_contains(failure, "cannot spell 'each'");
+    kiln_arena_free(&arena);
+}
