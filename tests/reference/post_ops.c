@@ -25,18 +25,29 @@ static range slope_below_zero(double x, double slope)
     return x > 0 ? EXACT(x) : ROUNDED(slope * x, 0);
 }
 
-/* x times a factor that rises from 0 to 1, and that cancels on its way down. Past -6 nothing is left of it.
- */
+/* x times a factor that falls from 1 to 0 by cancelling, which can cost all of the factor but no more. */
 static range gated(double x, double factor)
 {
-    return FUNCTION(x * factor, x < 0 && x > -6 ? -x : 0);
+    return FUNCTION(x * factor, x < 0 ? -x * fmin(1, factor / ERROR_OF_CANCELLING) : 0);
+}
+
+/* (1 + tanh(x)) / 2, without the cancelling. */
+static double raised_tanh(double x)
+{
+    return 1 / (1 + exp(-2 * x));
+}
+
+/* With the running result as the slope, the formula alone would drop a NaN wherever t > 0. */
+static range prelu(double x, double t, bool swapped)
+{
+    return swapped && !isnan(x) ? slope_below_zero(t, x) : slope_below_zero(x, t);
 }
 
 /* A step's name, the default of a and b, and its value. Of add, mul and prelu, a is the operand. */
 #define STEPS(X) \
     X(add, NAN, ROUNDED(x + a, 0)) \
     X(mul, NAN, ROUNDED(x *a, 0)) \
-    X(prelu, 0, b == 1 ? slope_below_zero(a, x) : slope_below_zero(x, a)) \
+    X(prelu, 0, prelu(x, a, b == 1)) \
     X(identity, NAN, EXACT(x)) \
     X(relu, NAN, EXACT(clamp(x, 0, INFINITY))) \
     X(bounded_relu, NAN, EXACT(clamp(x, 0, a))) \
@@ -53,7 +64,7 @@ static range gated(double x, double factor)
     X(hard_swish, NAN, gated(x, clamp(x + 3, 0, 6) / 6)) \
     X(swish, 1, FUNCTION(x / (1 + exp(-a * x)), 0)) \
     X(gelu, NAN, gated(x, erfc(-x / M_SQRT2) / 2)) \
-    X(gelu_tanh, NAN, gated(x, (1 + tanh(sqrt(2 / M_PI) * (x + 0.044715 * x * x * x))) / 2))
+    X(gelu_tanh, NAN, gated(x, raised_tanh(sqrt(2 / M_PI) * (x + 0.044715 * pow(x, 3)))))
 
 #define DEFINE(name, fallback, value) \
     static range step_##name(double x, double a, double b) \

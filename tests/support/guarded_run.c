@@ -142,9 +142,11 @@ static const char *check_output(run *r, size_t index)
         const char *mismatch = expected_mismatch(&first, &found);
         return mismatch ? test_format("the result changes with the poison: %s%s", t->name, mismatch) : NULL;
     }
-    r->first_result[index] = malloc(bytes + 1);
-    cr_assert(r->first_result[index] != NULL);
-    memcpy(r->first_result[index], found.data, bytes);
+    if (r->c->effort != SINGLE_RUN) {
+        r->first_result[index] = malloc(bytes + 1);
+        cr_assert(r->first_result[index] != NULL);
+        memcpy(r->first_result[index], found.data, bytes);
+    }
     const char *mismatch = expected_mismatch(&output->values, &found);
     return mismatch ? test_format("%s%s", t->name, mismatch) : NULL;
 }
@@ -187,7 +189,7 @@ const char *guarded_run(const test_case *c, const kiln_plan *plan, bool aligned,
     run r = { c, plan, device, stream };
     add_regions(&r, aligned);
     const char *failure = run_under(&r, poisons[0]);
-    if (!failure && !c->once)
+    if (!failure && c->effort != SINGLE_RUN)
         failure = run_under(&r, poisons[1]);
 
     for (size_t i = 0; i < r.region_count; i++) {

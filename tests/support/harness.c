@@ -138,7 +138,7 @@ static const char *run_candidates(const test_case *c, bool aligned)
     const kiln_candidate *candidate;
     for (uint32_t number = 1; !failure && (candidate = kiln_plan_candidate(survey, number)); number++) {
         known_candidate *entry = meet(candidate);
-        if (!candidate->applicable || (c->once && !candidate->chosen))
+        if (!candidate->applicable || (c->effort != EVERY_CANDIDATE && !candidate->chosen))
             continue;
         failure = candidate->built ? run_candidate(c, aligned, number, entry) : "it applies but is not built";
         if (failure)
@@ -154,7 +154,7 @@ static const char *run_candidates(const test_case *c, bool aligned)
 const char *case_failure(const test_case *c)
 {
     const char *failure = c->refusal ? check_refused(c) : run_candidates(c, true);
-    if (!failure && !c->refusal && !c->once)
+    if (!failure && !c->refusal && c->effort != SINGLE_RUN)
         failure = run_candidates(c, false);
     return failure ? test_format("%s on %s, %s: %s", kiln_operator_name(harness_operator()),
                                  kiln_device_name(device), c->name, failure)

@@ -23,6 +23,12 @@ typedef struct {
     const char *in_place_of; /* the input whose memory it is given, if any */
 } test_output;
 
+typedef enum {
+    EVERY_CANDIDATE,
+    CHOSEN_CANDIDATE, /* for a shape that would take the others too long */
+    SINGLE_RUN,       /* for a huge one: the chosen candidate, aligned, under one poison */
+} case_effort;
+
 /* Both lists end at the first entry without a name. */
 typedef struct {
     const char *name;
@@ -31,7 +37,7 @@ typedef struct {
     uint32_t key;                          /* the key that the plan must choose; 0 for any */
     const char *refusal;                   /* planning must fail, with these words in the message */
     const char *data_error;                /* each run must report a data error, with these words */
-    bool once;                             /* for a huge case: a single run of the chosen candidate */
+    case_effort effort;
 } test_case;
 
 void case_add_arg(test_case *c, kiln_arg arg);
