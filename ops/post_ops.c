@@ -54,6 +54,6 @@ static const char *runs(kiln_tiler *p, const post_ops *a, post_tiling *t, post_k
 }
 
 KILN_VARIANTS(post_ops, post_tiling, post_knobs, prepare) = {
-    { KILN_KEY_DIMENSION_BASE, "runs", runs, { { .RUNS = 256, .RUN = 16 / sizeof(T), .LANES = 128 } } },
+    { KILN_KEY_DIMENSION_BASE, "runs", runs, { { .RUNS = 128, .RUN = 16 / sizeof(T), .LANES = 64 } } },
     { KILN_KEY_SIMT, "elements", runs, { { .RUNS = 1024, .RUN = 1, .LANES = 256 } } },
 };

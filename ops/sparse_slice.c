@@ -5,7 +5,7 @@
    counts into offsets, and each block writes its entries from its offset on. */
 #include <kiln/dsl.h>
 
-enum { RANK_LIMIT = 24 };
+enum { RANK_LIMIT = 24, PLACE_BITS = 12 };
 
 KILN_TYPE(T, any8, any16, any32, any64);
 
@@ -27,13 +27,16 @@ KILN_OP(sparse_slice)
 typedef struct {
     int64_t n, blocks;
     kiln_divisor rank;
+    bool packs; /* a kept entry's new indices fit in its record */
     struct {
         int64_t start, size;
+        uint64_t mask; /* of its field in a record, once shifted down */
+        int32_t shift;
     } window[RANK_LIMIT];
 } slice_tiling;
 
 typedef struct {
-    int ENTRIES, MAX_RANK;
+    int ENTRIES, MAX_RANK, LANES;
 } slice_knobs;
 
 static inline bool in_window(int64_t index, const slice_tiling *t, int d)
@@ -67,28 +70,35 @@ KILN_KERNEL slice_offsets(int64_t *offsets, int64_t *y_shape, slice_tiling t)
     slice_shape(y_shape, t);
 }
 
-/* Dimension-base. The first pass also lists which of a block's entries it keeps, so that the second reads
-   only those, and writes with no gaps. */
-KILN_KERNEL slice_list(const int64_t *indices, int64_t *offsets, uint16_t *kept, slice_tiling t,
+/* Dimension-base. The first pass also leaves a record of each entry that it keeps: its place in the block
+   and, for all but vast windows, its new indices. So the second pass seldom reads the old ones, and writes
+   with no gaps. */
+KILN_KERNEL slice_list(const int64_t *indices, int64_t *offsets, uint64_t *records, slice_tiling t,
                        KILN_KNOB ENTRIES, KILN_KNOB MAX_RANK)
 {
     int64_t index[ENTRIES][MAX_RANK], first = tile_block(0) * ENTRIES;
+    uint64_t record[ENTRIES];
     int32_t keep[ENTRIES], place[ENTRIES];
+    kiln_require(ENTRIES <= 1 << PLACE_BITS);
 
     tile_load(index, tile_view(indices, t.n, t.rank.value), first, 0, 0);
     tile_each(e, ENTRIES) {
         keep[e] = first + e < t.n;
-        for (int d = 0; d < MAX_RANK; d++)
-            keep[e] &= (d >= t.rank.value) | in_window(index[e][d], &t, d);
+        record[e] = e;
+        for (int d = 0; d < MAX_RANK; d++) {
+            keep[e] &= in_window(index[e][d], &t, d);
+            record[e] |= (((uint64_t)index[e][d] - t.window[d].start) & t.window[d].mask)
+                         << t.window[d].shift;
+        }
     }
     offsets[tile_block(0) + 1] = tile_scan(place, keep);
     tile_each(e, ENTRIES)
         if (keep[e])
-            kept[first + place[e]] = e;
+            records[first + place[e]] = record[e];
 }
 
 KILN_KERNEL slice_gather(const int64_t *indices, const T *values, const int64_t *offsets,
-                         const uint16_t *kept, int64_t *y_indices, T *y_values, slice_tiling t,
+                         const uint64_t *records, int64_t *y_indices, T *y_values, slice_tiling t,
                          KILN_KNOB ENTRIES)
 {
     int64_t first = tile_block(0) * ENTRIES, to = offsets[tile_block(0)];
@@ -96,10 +106,12 @@ KILN_KERNEL slice_gather(const int64_t *indices, const T *values, const int64_t 
 
     tile_each(word, count * r) {
         int32_t e = kiln_divide(word, t.rank), d = word - e * r;
-        int64_t from = first + kept[first + e];
-        y_indices[to * r + word] = indices[from * r + d] - t.window[d].start;
+        uint64_t record = records[first + e];
+        int64_t from = first + (int32_t)(record % (1 << PLACE_BITS));
         if (d == 0)
             y_values[to + e] = values[from];
+        y_indices[to * r + word] = t.packs ? (int64_t)(record >> t.window[d].shift & t.window[d].mask)
+                                           : indices[from * r + d] - t.window[d].start;
     }
 }
 
@@ -140,6 +152,18 @@ KILN_KERNEL slice_write(const int64_t *indices, const T *values, const int64_t *
     }
 }
 
+static void lay_out_records(slice_tiling *t)
+{
+    int shift = PLACE_BITS;
+    for (int d = 0; d < t->rank.value && shift <= 64; d++) {
+        int bits = t->window[d].size > 1 ? 64 - __builtin_clzll((uint64_t)t->window[d].size - 1) : 0;
+        t->window[d].mask = (1ULL << bits) - 1;
+        t->window[d].shift = shift % 64;
+        shift += bits;
+    }
+    t->packs = shift <= 64;
+}
+
 static const char *prepare(kiln_tiler *p, sparse_slice *a, slice_tiling *t)
 {
     t->n = a->n;
@@ -155,6 +179,9 @@ static const char *prepare(kiln_tiler *p, sparse_slice *a, slice_tiling *t)
         t->window[d].start = a->start[d];
         t->window[d].size = kiln_max(kiln_min(a->size[d], room), 0);
     }
+    for (int d = (int)a->r; d < RANK_LIMIT; d++) /* takes the zeros that fill a tile past the rank */
+        t->window[d].size = 1;
+    lay_out_records(t);
     return NULL;
 }
 
@@ -204,7 +231,7 @@ static const char *tiles(kiln_tiler *p, const sparse_slice *a, slice_tiling *t, 
     const char *refusal = split_into_blocks(p, t, k);
     if (refusal)
         return refusal;
-    kiln_scratch(p, uint16_t, kept, a->n);
+    kiln_scratch(p, uint64_t, records, a->n);
     kiln_launch(p, slice_list, t->blocks);
     kiln_launch(p, slice_offsets, 1);
     kiln_launch(p, slice_gather, t->blocks);
@@ -217,5 +244,5 @@ KILN_VARIANTS(sparse_slice, slice_tiling, slice_knobs, prepare) = {
     { KILN_KEY_DIMENSION_BASE,
       "tiles",
       tiles,
-      { { 2048, 2 }, { 1024, 4 }, { 512, 8 }, { 256, RANK_LIMIT } } },
+      { { 2048, 3, 512 }, { 1024, 4, 256 }, { 512, 8, 256 }, { 256, RANK_LIMIT, 256 } } },
 };

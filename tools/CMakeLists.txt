@@ -12,3 +12,5 @@ endfunction()
 kiln_program(kiln kiln_cli cli kiln_static m)
 kiln_program(kiln-compile kiln_compiler compiler kiln_dsl)
 add_dependencies(kiln-compile kiln_headers)
+
+kiln_operators(kiln_floor ${CMAKE_CURRENT_SOURCE_DIR}/floor ${PROJECT_BINARY_DIR}/floor)

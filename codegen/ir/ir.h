@@ -122,7 +122,7 @@ struct ir_inst {
     ir_var *var, *source;
     kiln_dtype element; /* of a memory access or a tiling field */
     ir_combine kind;
-    int width;               /* elements per access; in tile IR, how many neighbouring turns may share one */
+    int width;               /* elements per access; in tile IR, how many neighbouring turns can share it */
     int64_t low, high;       /* bounds on an integer, read as signed */
     bool varies;             /* it may differ between the turns of an EACH, or between lanes */
     const ir_layout *layout; /* of an EACH, after the layout pass */

@@ -121,7 +121,9 @@ static ir_inst *build_plain(distributor *d, const turn *t, const ir_inst *old)
         args[0] = unless_masked(b, t, args[0], 0);
     if (ir_has(old, OP_COSTLY))
         args[1] = unless_masked(b, t, args[1], 1);
-    return ir_build(b, old, old->arg_count, args);
+    ir_inst model = *old;
+    model.width = 0;
+    return ir_build(b, &model, old->arg_count, args);
 }
 
 static ir_inst *build_shared_access(distributor *d, const turn *t, const ir_inst *old)
@@ -151,7 +153,7 @@ static ir_inst *build_shared_access(distributor *d, const turn *t, const ir_inst
 /* How many neighbouring turns the vectoriser's finding holds for. */
 static int group_size(const turn *t, const ir_inst *old)
 {
-    return t->each ? (int)min64(old->width, t->each->layout->run) : 1;
+    return t->each ? (int)max64(1, min64(old->width, t->each->layout->run)) : 1;
 }
 
 static ir_inst *repeated_load(const ir_builder *b, ir_inst *const *args, const ir_inst *since)
@@ -232,8 +234,9 @@ static void build_control(distributor *d, const ir_inst *old, ir_inst *operand, 
 }
 
 typedef struct {
-    bool is_flat;   /* it has no branches or loops, so a turn past the end can run with its accesses masked */
-    bool runs_once; /* one lane is enough for a turn, as it leaves nothing in registers */
+    bool is_maskable; /* no trip count in it varies, so a turn past the end can run, with its accesses masked
+                       */
+    bool runs_once;   /* one lane is enough for a turn, as it leaves nothing in registers */
 } nest_traits;
 
 static nest_traits traits_of(const ir_inst *each)
@@ -241,7 +244,8 @@ static nest_traits traits_of(const ir_inst *each)
     nest_traits traits = { true, each->layout->of_block };
     ir_each_nested(inst, each->blocks) {
         bool is_each = inst->op == IR_EACH;
-        traits.is_flat &= !ir_ops[inst->op].blocks || (is_each && inst->layout->extent > 0);
+        traits.is_maskable &=
+            inst->op != IR_WHILE && !((is_each || inst->op == IR_FOR) && inst->args[0]->varies);
         traits.runs_once &= !writes_register_tile(inst) && !(is_each && inst->layout->of_block);
     }
     return traits;
@@ -281,9 +285,9 @@ static void build_turns(distributor *d, const ir_inst *each, turns outer, ir_ins
             }
             if (traits.runs_once)
                 t->lanes_told_apart = b->kernel->lanes - 1;
-            if (traits.is_flat)
+            if (traits.is_maskable)
                 t->mask = ir_binary(b, IR_AND, t->mask, wanted);
-            runs[ts.count] = traits.is_flat ? ir_bool(b, true) : wanted;
+            runs[ts.count] = traits.is_maskable ? ir_bool(b, true) : wanted;
             PUSH(arena, ts, t);
         }
     turns alike;
@@ -307,7 +311,7 @@ static void build_each(distributor *d, const ir_inst *each, ir_inst *end, turns 
         return;
     }
     int64_t count = axis->run;
-    while (axis->of_block && traits_of(each).is_flat && count * outer.count < TURNS_PER_TRIP &&
+    while (axis->of_block && traits_of(each).is_maskable && count * outer.count < TURNS_PER_TRIP &&
            count << axis->lane_bits < end->high)
         count *= 2;
     int64_t span = count << axis->lane_bits;
@@ -358,7 +362,9 @@ static void build_block(distributor *d, const ir_block *block, turns ts)
         for (uint32_t i = 0; i < ts.count; i++)
             for (const ir_inst *plain = inst; plain != end; plain = plain->next) {
                 d->l.b.position = plain->position;
-                *value_slot(ts.at[i], plain) = build_plain(d, ts.at[i], plain);
+                uint32_t first = i - i % (uint32_t)group_size(ts.at[i], plain);
+                *value_slot(ts.at[i], plain) =
+                    first == i ? build_plain(d, ts.at[i], plain) : *value_slot(ts.at[first], plain);
             }
         if (!end)
             break;

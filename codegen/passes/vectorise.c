@@ -151,6 +151,9 @@ static void widen(ir_kernel *kernel, const proof *p, ir_inst *access)
     abi->alignment = (uint32_t)max64(abi->alignment, p->width * ir_element_bytes(access->element));
     for (ir_inst *inst = access; inst != p->each->parent->owner; inst = inst->parent->owner)
         inst->width = (int)max64(inst->width, p->width);
+    ir_each_nested(inst, p->each->blocks)
+        if (ir_has(inst, OP_PURE) && p->known_same[inst->id] == p->number)
+            inst->width = (int)max64(inst->width, p->width);
 }
 
 void vectorise(ir_kernel *kernel, const lowering_options *options)

@@ -13,7 +13,7 @@ typedef struct {
     const char *device, *target, *op, *folder;
     uint32_t key, candidate;
     uint64_t seed;
-    bool json, help;
+    bool json, all, help;
     const char **operands;       /* what is no option, in order; ends with NULL */
     const char **compiler_flags; /* each -I and -D with its value; ends with NULL */
 } cli_options;

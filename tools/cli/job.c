@@ -67,8 +67,9 @@ const char *knobs_text(const kiln_candidate *candidate)
 {
     const char *text = "";
     for (uint32_t i = 0; i < candidate->knob_count; i++)
-        text = cli_format("%s%s%s=%" PRId64, text, i ? " " : "", candidate->knob_names[i],
-                          candidate->knob_values[i]);
+        if (candidate->knob_values[i]) /* a variant leaves the knobs that it has no use for at 0 */
+            text = cli_format("%s%s%s=%" PRId64, text, *text ? " " : "", candidate->knob_names[i],
+                              candidate->knob_values[i]);
     return text;
 }
 

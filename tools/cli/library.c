@@ -24,6 +24,11 @@ const char *library_compiler(void)
     return beside_executable("kiln-compile");
 }
 
+const char *library_floor(void)
+{
+    return beside_executable("floor/copy.so");
+}
+
 const char **library_names(void)
 {
     struct dirent **entries = NULL;

@@ -6,6 +6,9 @@
 
 const char *library_compiler(void);
 
+/* The package of the copy kernel that `kiln bench` measures its floor with. */
+const char *library_floor(void);
+
 /* The library's operators in order; the list ends with NULL. */
 const char **library_names(void);
 

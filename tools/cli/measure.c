@@ -8,6 +8,7 @@
 
 #include "runtime/driver.h"
 #include "tools/cli/cli.h"
+#include "tools/cli/library.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -21,9 +22,13 @@
 
 enum { LEAST_RUNS = 5, MOST_RUNS = 200, SET_ALIGNMENT = 256 };
 static const double warm_up_seconds = 0.05, timed_seconds = 0.25;
+/* An idle GPU has lowered its clocks; an H200 took up to a second of steady work to raise them. */
+static const double wake_up_seconds = 1.5;
 
 typedef struct {
     const kiln_plan *plan;
+    kiln_package *copy_package;
+    kiln_plan *copy_plan;
     kiln_device *device;
     kiln_error *error;
     kiln_stream *stream;
@@ -58,7 +63,8 @@ static kiln_status queue_run(rig *r, int turn)
 static kiln_status queue_copy(rig *r, int turn)
 {
     (void)turn;
-    return kiln_stream_copy(r->stream, r->copy_to, r->copy_from, r->cold_bytes, r->error);
+    return kiln_run(r->copy_plan, (kiln_binding[]){ r->copy_from, r->copy_to }, 2, (kiln_binding){ 0 },
+                    r->stream, r->error);
 }
 
 static int compare_seconds(const void *a, const void *b)
@@ -138,6 +144,10 @@ static kiln_status set_up(rig *r, const cli_arguments *arguments)
                                r->error));
     TRY(kiln_buffer_create(r->device, r->cold_bytes, &r->copy_from.buffer, r->error));
     TRY(kiln_buffer_create(r->device, r->cold_bytes, &r->copy_to.buffer, r->error));
+    kiln_arg words = kiln_arg_tensor("x", KILN_U32, 1, &(int64_t){ (int64_t)r->cold_bytes / 4 });
+    TRY(kiln_package_open(library_floor(), &r->copy_package, r->error));
+    TRY(kiln_plan_create(kiln_package_at(r->copy_package, 0), r->device, &words, 1, NULL, &r->copy_plan,
+                         r->error));
     /* Memory that was never written may all be one page of zeros, which any cache holds. */
     return kiln_stream_copy(r->stream, r->copy_from, r->copy_to, r->cold_bytes, r->error);
 }
@@ -159,12 +169,16 @@ static kiln_status count_bytes(rig *r, uint64_t *bytes)
     return KILN_OK;
 }
 
-static kiln_status measure(rig *r, const cli_arguments *arguments, timing *of_plan, timing *of_copy)
+static kiln_status measure(rig *r, const cli_arguments *arguments, bool wakes_up, timing *of_plan,
+                           timing *of_copy)
 {
     TRY(set_up(r, arguments));
     TRY(warm_up(r, queue_run, of_plan));
     TRY(kiln_run_check(r->plan, r->workspace, r->error));
     TRY(warm_up(r, queue_copy, of_copy));
+    for (double spent = 0; wakes_up && !r->device->software && spent < wake_up_seconds;
+         spent += of_copy->median * of_copy->runs)
+        TRY(time_runs(r, queue_copy, runs_within(timed_seconds, of_copy, 1), of_copy));
     TRY(time_runs(r, queue_copy, runs_within(warm_up_seconds, of_copy, LEAST_RUNS), of_copy));
     of_copy->bytes = 2 * r->cold_bytes;
     TRY(time_runs(r, queue_run, runs_within(timed_seconds, of_plan, LEAST_RUNS), of_plan));
@@ -172,10 +186,10 @@ static kiln_status measure(rig *r, const cli_arguments *arguments, timing *of_pl
 }
 
 kiln_status measure_plan(kiln_device *device, const kiln_plan *plan, const cli_arguments *arguments,
-                         timing *of_plan, timing *of_copy, kiln_error *error)
+                         bool wakes_up, timing *of_plan, timing *of_copy, kiln_error *error)
 {
     rig r = { .plan = plan, .device = device, .error = error };
-    kiln_status status = measure(&r, arguments, of_plan, of_copy);
+    kiln_status status = measure(&r, arguments, wakes_up, of_plan, of_copy);
     if (status && r.stream)
         kiln_stream_sync(r.stream, NULL); /* queued work may still use the buffers */
     kiln_stream_destroy(r.stream);
@@ -183,6 +197,8 @@ kiln_status measure_plan(kiln_device *device, const kiln_plan *plan, const cli_a
         kiln_timer_destroy(r.timers[i]);
     for (size_t i = 0; i < r.tensor_count; i++)
         kiln_buffer_destroy(r.buffers[i]);
+    kiln_plan_destroy(r.copy_plan);
+    kiln_package_close(r.copy_package);
     kiln_buffer_destroy(r.workspace.buffer);
     kiln_buffer_destroy(r.copy_from.buffer);
     kiln_buffer_destroy(r.copy_to.buffer);

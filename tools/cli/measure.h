@@ -11,8 +11,8 @@ typedef struct {
 } timing;
 
 /* Times a plan, whose arguments all have their data, on memory that is in no cache; and times a large copy.
- */
+ * With `wakes_up`, the device may have been idle. */
 kiln_status measure_plan(kiln_device *device, const kiln_plan *plan, const cli_arguments *arguments,
-                         timing *of_plan, timing *of_copy, kiln_error *error);
+                         bool wakes_up, timing *of_plan, timing *of_copy, kiln_error *error);
 
 #endif

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { OPERAND = 1, DEVICE = 256, TARGET, OP, KEY, CANDIDATE, SEED, JSON };
+enum { OPERAND = 1, DEVICE = 256, TARGET, OP, KEY, CANDIDATE, SEED, JSON, ALL };
 
 static const struct {
     int code;
@@ -23,6 +23,7 @@ static const struct {
     { CANDIDATE, "--candidate", "N", "take only this candidate, as `kiln explain` numbers them" },
     { SEED, "--seed", "N", "the seed of random arguments; by default 0" },
     { JSON, "--json", NULL, "print one JSON object" },
+    { ALL, "--all", NULL, "time every applicable candidate, not only the chosen one" },
     { 'o', "-o", "DIR", "write each output to DIR/<name>.npy, and do not print it" },
     { 'I', "-I", "DIR", "a folder of headers for FILE.c" },
     { 'D', "-D", "X=Y", "a macro for FILE.c" },
@@ -84,6 +85,7 @@ static int take_option(const cli_command *command, int code, const char *value, 
     case CANDIDATE: options->candidate = (uint32_t)number; break;
     case SEED: return parse_count(name, value, 0, UINT64_MAX, &options->seed);
     case JSON: options->json = true; break;
+    case ALL: options->all = true; break;
     case 'o': options->folder = value; break;
     case 'h': options->help = true; break;
     default: append(options->compiler_flags, name); append(options->compiler_flags, value);

@@ -28,6 +28,18 @@ float sqrtf(float), expf(float), exp2f(float), expm1f(float), logf(float), log2f
 float tanhf(float), erff(float), erfcf(float);
 /* NOLINTEND(readability-redundant-declaration) */
 
+/* The coefficients go from the highest power down. */
+#define KILN_POLYNOMIAL_(x, ...) \
+    kiln_horner_(x, sizeof((const float[]){ __VA_ARGS__ }) / sizeof(float), (const float[]){ __VA_ARGS__ })
+
+static inline float kiln_horner_(float x, int count, const float *coefficients)
+{
+    float sum = coefficients[0];
+    for (int i = 1; i < count; i++)
+        sum = fmaf(sum, x, coefficients[i]);
+    return sum;
+}
+
 #ifndef KILN_FRONT_END
 
 static inline float kiln_rsqrtf(float x)
@@ -41,18 +53,6 @@ float kiln_marker_sqrt(float x), kiln_marker_rsqrt(float x), kiln_marker_exp2(fl
 
 #define KILN_LOG2_E_ 1.44269504f
 #define KILN_LN_2_ 0.693147181f
-
-/* The coefficients go from the highest power down. */
-#define KILN_POLYNOMIAL_(x, ...) \
-    kiln_horner_(x, sizeof((const float[]){ __VA_ARGS__ }) / sizeof(float), (const float[]){ __VA_ARGS__ })
-
-static inline float kiln_horner_(float x, int count, const float *coefficients)
-{
-    float sum = coefficients[0];
-    for (int i = 1; i < count; i++)
-        sum = fmaf(sum, x, coefficients[i]);
-    return sum;
-}
 
 static inline int kiln_math_isnan(float x)
 {

@@ -65,6 +65,17 @@ static inline float kiln_post_logistic_(float x)
     return 1 / (1 + expf(-x));
 }
 
+/* gelu(x) = max(x, 0) - a Phi(-a) with a = |x|. log2 Phi(-a) is nearly a parabola, so a short polynomial fits
+   it: to 7e-6 up to a = 6.5, where gelu is within 3e-10 of relu. That takes half the work of erfcf. */
+static inline float kiln_post_gelu_(float x)
+{
+    float a = fminf(fabsf(x), 20);
+    float tail =
+        exp2f(KILN_POLYNOMIAL_(a, -1.76984736e-06f, 6.02403488e-05f, -0.000919429818f, 0.00846320204f,
+                               -0.0538683012f, -0.458553404f, -1.15121901f, -0.999997139f));
+    return (x < 0 ? 0 : x) - a * tail;
+}
+
 #define KILN_POST_MAP_(value) \
     tile_each(i, N) \
         tile_each(j, V) { \
@@ -89,8 +100,7 @@ static inline void kiln_post_activate_(int N, int V, float v[N][V], int32_t kind
     case KILN_POST_CLAMP: KILN_POST_MAP_(kiln_post_clamp_(x, b, a));
     case KILN_POST_LINEAR: KILN_POST_MAP_(a * x + b);
     case KILN_POST_LEAKY_RELU: KILN_POST_MAP_(x > 0 ? x : a * x);
-    /* Both gelus are rearranged so that nothing cancels for x < 0. */
-    case KILN_POST_GELU: KILN_POST_MAP_(0.5f * x * erfcf(-0.707106781f * x));
+    case KILN_POST_GELU: KILN_POST_MAP_(kiln_post_gelu_(x));
     case KILN_POST_GELU_TANH:
         KILN_POST_MAP_(x * kiln_post_logistic_(x * (1.59576912f + 0.0713548163f * x * x)));
     case KILN_POST_SWISH: KILN_POST_MAP_(x * kiln_post_logistic_(a * x));

@@ -93,8 +93,8 @@ static inline const char *kiln_post_broadcast_(kiln_post_parser_ *in, const char
                                                const kiln_operand *tensor, kiln_post_operand *operand)
 {
     if (tensor->rank > in->rank)
-        return kiln_say(in->p, "post: %s has %d axes, so it would enlarge the result, which has %d", name,
-                        tensor->rank, in->rank);
+        return kiln_say(in->p, "post: %s does not broadcast to the result: it has %d axes, and the result %d",
+                        name, tensor->rank, in->rank);
     int64_t extents[KILN_MAX_RANK] = { 1 }, strides[KILN_MAX_RANK] = { 0 };
     int count = 0;
     for (int back = 1; back <= in->rank; back++) {
@@ -167,7 +167,7 @@ static inline const char *kiln_post_arguments_(kiln_post_parser_ *in, const kiln
             count++;
         } while (kiln_post_accept_(in, ','));
         if (!kiln_post_accept_(in, ')'))
-            return kiln_post_expected_(in, "')'");
+            return kiln_post_expected_(in, kiln_say(in->p, "the ')' of %s", form->usage));
     }
     if (form->kind == KILN_POST_PRELU) {
         fits = step->b == 0 || step->b == 1;
