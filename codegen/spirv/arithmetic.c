@@ -107,6 +107,13 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
     case IR_UMULHI: return multiply_high(w, inst->type, x, y);
     case IR_SREM: /* Vulkan leaves OpSRem undefined for negative operands */
         return op(w, SpvOpISub, type, x, op(w, SpvOpIMul, type, op(w, SpvOpSDiv, type, x, y), y));
+    case IR_AND: /* lavapipe 26 splits a 64-bit x & -4 in halves, and at 16 lanes crashes as it joins them */
+        if (inst->type == IR_I64 && inst->args[1]->op == IR_CONST && inst->args[1]->imm >> 32 == -1) {
+            spv_id word = spv_type(w, IR_I32), dropped = spv_u32(w, (uint32_t)~inst->args[1]->imm);
+            spv_id rest = op(w, SpvOpBitwiseAnd, word, op(w, SpvOpUConvert, word, x), dropped);
+            return op(w, SpvOpISub, type, x, op(w, SpvOpUConvert, type, rest));
+        }
+        break;
     case IR_CLZ: {
         spv_id highest = op(w, SpvOpExtInst, type, w->glsl, GLSLstd450FindUMsb, x);
         return op(w, SpvOpISub, type, spv_u32(w, 31), highest);
