@@ -8,12 +8,13 @@ set(common
   NODEVICE_SELECT=1)
 # Debian 12's layer knows synchronisation validation only by this name, which newer ones complain of.
 set(system_layer VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
+set(widths 4 8 16)
 if(NOT new_lavapipe)
   list(APPEND common ${system_layer})
+  set(widths 4 8) # at 16, Debian 12's lavapipe crashes inside LLVM
 endif()
 
 set(prefix "")
-set(widths 4 8 16)
 if(KILN_SANITIZE)
   set(prefix asan-)
   set(widths 8)
