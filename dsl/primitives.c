@@ -259,6 +259,17 @@ static const place *require(translator *t, const node *call)
     longjmp(t->u->failed, 1);
 }
 
+static const place *texels(translator *t, const node *call)
+{
+    const place *input = as_pointer(t, argument(call, 0), expression(t, argument(call, 0)))->target;
+    if (!input || input->kind != PLACE_MEMORY || input->slot->abi.kind != SLOT_TENSOR ||
+        input->slot->abi.written || input->slot->aliases)
+        fail(t->u, argument(call, 0),
+             "only an input that shares no memory with an output can be read as texels");
+    input->slot->wants_texels |= constant_argument(t, call, 1, "the condition of kiln_read_as_texels");
+    return &nothing;
+}
+
 static const place *status(translator *t, const node *call)
 {
     if (!t->status)
@@ -275,6 +286,7 @@ const place *primitive(translator *t, const node *n, const char *name)
         { "kiln_load_", load },         { "kiln_store_", store },     { "kiln_fill_", fill },
         { "kiln_reduce_", reduce },     { "kiln_scan_", scan },       { "kiln_atomic_", atomic },
         { "kiln_block_", block_index }, { "kiln_require_", require }, { "kiln_status_", status },
+        { "kiln_texels_", texels },
     };
     for (size_t i = 0; i < COUNT_OF(primitives); i++)
         if (strcmp(primitives[i].name, name) == 0)

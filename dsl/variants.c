@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { VARIANT_KEY, VARIANT_NAME, VARIANT_FUNCTION, VARIANT_KNOB_SETS, VARIANT_TAGS };
+enum { VARIANT_KEY, VARIANT_NAME, VARIANT_FUNCTION, VARIANT_KNOB_SETS, VARIANT_TAGS, VARIANT_ISAS };
 enum { KEYS_PER_FAMILY = 10000, MOST_LANES = 1024 };
 
 typedef struct {
@@ -211,6 +211,10 @@ static void read_variant(variant_reader *r, const node *where, const place *row)
     manifest_variant variant = { (uint32_t)key, constant_text(t->u, name) };
     if (tags)
         variant.tags = split_words(t->arena, constant_text(t->u, tags));
+
+    const node *isas = constant_member(t, row, VARIANT_ISAS);
+    if (isas)
+        variant.isas = split_words(t->arena, constant_text(t->u, isas));
 
     r->visited.count = r->launched.count = r->scratches.count = 0;
     visit_function(r, function->cursor);

@@ -76,6 +76,7 @@ typedef struct {
     uint32_t alignment; /* in bytes, beyond the element's own; 0 for none */
     uint32_t narrow;    /* see NARROW_SLOT_ELEMENTS */
     uint32_t written;
+    uint32_t texel_bytes; /* 4, 8 or 16 if it is read through the texture unit, in texels of that size */
 } manifest_slot;
 
 /* A kernel compiled for one isa. Of a kernel's builds the first that fits is taken. */
@@ -117,6 +118,7 @@ typedef struct {
     uint32_t key;
     const char *name;
     manifest_words tags;
+    manifest_words isas; /* if any are listed, it is built for those alone, and applies on no other */
     KILN_LIST(manifest_knob_set) knob_sets; /* at least one */
 } manifest_variant;
 

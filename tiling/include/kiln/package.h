@@ -16,6 +16,11 @@ typedef struct kiln_kernel_args {
     uint64_t pointers[];
 } kiln_kernel_args;
 
+/* The isa "vulkan1.1" has no addresses. Slot number i of a build is binding i of descriptor set 0: an array
+   of as many storage buffers as the slot has pointers, or a uniform texel buffer of unsigned 32-bit
+   components. The tiling data, if the build asks for it, is the binding after those. In place of each address
+   stands the offset in bytes from the start of the descriptor, which is aligned to at least 16 bytes. */
+
 /* Vulkan's specialisation constants, each 32 bits. */
 enum {
     KILN_SPEC_SUBGROUP_SIZE = 0, /* the pinned width of full subgroups, or 1 to use no subgroup operation */

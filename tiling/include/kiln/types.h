@@ -53,7 +53,17 @@ enum {
     KILN_FEATURE_FLOAT16 = 1 << 1,   /* conversion between f32 and f16 that rounds to nearest even */
     KILN_FEATURE_STORAGE8 = 1 << 2,  /* loads and stores of single bytes */
     KILN_FEATURE_STORAGE16 = 1 << 3, /* loads and stores of 16-bit units */
+    KILN_FEATURE_TEXELS = 1 << 4,    /* reads through the texture unit */
 };
+
+/* A family of GPUs that an operator's heuristics may tell apart. */
+typedef enum kiln_architecture {
+    KILN_ARCHITECTURE_OTHER = 0,
+    KILN_MALI_MIDGARD = 1,
+    KILN_MALI_BIFROST = 2,
+    KILN_MALI_VALHALL = 3,
+    KILN_MALI_FIFTH_GENERATION = 4,
+} kiln_architecture;
 
 /* A device, as data. Profiles have names, so a plan can be made for a device that is not there.
    The library owns every profile; later releases append fields. */
@@ -64,12 +74,14 @@ typedef struct kiln_profile {
     const char *isa;         /* profiles with the same isa run the same binaries */
     uint64_t features;       /* KILN_FEATURE_* */
     uint32_t cores;          /* multiprocessors or compute units; an estimate where the API does not tell */
-    uint32_t subgroup_size;  /* 0 where only the device knows */
+    uint32_t subgroup_size;  /* 0 where only the device knows; 1 for no subgroup operations */
     uint32_t max_lanes;      /* per block */
     uint32_t shared_bytes;   /* per block */
     uint32_t argument_bytes; /* how much a launch passes by value */
     uint32_t simt_words;     /* how many words one block should read straight from global memory */
     uint64_t max_buffer_bytes;
+    uint32_t architecture; /* a kiln_architecture */
+    uint32_t max_texels;   /* of a tensor that is read through the texture unit */
 } kiln_profile;
 
 #endif

@@ -20,6 +20,7 @@ void kiln_reduce_(int must_be_array, ...);
 void kiln_scan_(int must_be_array, ...);
 uint32_t kiln_atomic_(int kind, const void *pointer, uint32_t value, uint32_t expected);
 void kiln_require_(bool condition, const char *text);
+void kiln_texels_(const void *pointer, bool condition);
 void *kiln_status_(void);
 
 #endif

@@ -88,10 +88,11 @@ typedef struct {
     int LANES;
 } kiln_no_knobs;
 
-/* The table of variants: { key, name, tiling function, { knob sets }, "tags" }. `prepare`, which may be NULL,
-   runs first: it refuses invalid arguments, sets extents that no input binds, and fills in what all variants
-   share of the tiling data. Then every tiling function gets a copy of that data, once per knob set, and
-   either adds its launches or returns why it does not apply. */
+/* The table of variants: { key, name, tiling function, { knob sets }, "tags", "isas" }. Both lists are
+   optional; a variant that lists isas exists for those alone. `prepare`, which may be NULL, runs first: it
+   refuses invalid arguments, sets extents that no input binds, and fills in what all variants share of the
+   tiling data. Then every tiling function gets a copy of that data, once per knob set, and either adds its
+   launches or returns why it does not apply. */
 #define KILN_VARIANTS(op, tiling, knobs, prepare) \
     typedef op kiln_op_type; \
     typedef tiling kiln_tiling_type; \
@@ -103,7 +104,7 @@ typedef struct {
         const char *name; \
         const char *(*tile)(kiln_tiler *, const op *, tiling *, knobs); \
         knobs knob_sets[KILN_MAX_KNOB_SETS]; \
-        const char *tags; \
+        const char *tags, *isas; \
     } kiln_variants[]
 
 #endif

@@ -91,6 +91,10 @@ enum { KILN_SUM, KILN_MIN, KILN_MAX, KILN_AND_, KILN_OR_, KILN_XOR_, KILN_EXCHAN
 /* A condition on knobs and types. A knob set that fails it is not applicable. */
 #define kiln_require(...) kiln_require_(__VA_ARGS__, #__VA_ARGS__)
 
+/* A hint, under a constant condition: read this input through the texture unit. It is taken where the profile
+   has KILN_FEATURE_TEXELS and all the kernel's loads of that input have one size, of 4, 8 or 16 bytes. */
+#define kiln_read_as_texels(pointer, condition) kiln_texels_(pointer, condition)
+
 /* Sets a KILN_DATA_DIM; it is 0 until then. */
 #define kiln_set_extent(name, value) ((void)(((int64_t *)kiln_status_())[kiln_extent_##name] = (value)))
 

@@ -72,6 +72,12 @@ static inline void *kiln_status_(void)
     return kiln_twin.status;
 }
 
+static inline void kiln_texels_(const void *pointer, bool condition)
+{
+    (void)pointer;
+    (void)condition;
+}
+
 /* A knob set that fails the condition is never launched. */
 static inline void kiln_require_(bool condition, const char *text)
 {
@@ -88,56 +94,84 @@ static inline int64_t kiln_twin_elements_(kiln_twin_tile_ tile, int from_axis)
     return count;
 }
 
-/* Whether an element of the tile lies in the view, and if so at which offset. */
-static inline bool kiln_twin_locate_(const kiln_twin_tile_ *tile, int64_t element, const kiln_view *view,
-                                     const kiln_indices_ *origin, int64_t *offset)
+/* A row of a tile, along its last axis, as it lies in a view: the elements from `first` to before `end` are
+ * inside. */
+typedef struct {
+    int64_t first, end, offset, stride;
+} kiln_twin_row_;
+
+static inline kiln_twin_row_ kiln_twin_locate_(const kiln_twin_tile_ *tile, int64_t row,
+                                               const kiln_view *view, const kiln_indices_ *origin)
 {
-    *offset = 0;
-    for (int back = 1; back <= view->rank; back++) {
+    enum { LAST = KILN_VIEW_RANK - 1 };
+    kiln_twin_row_ found = { kiln_max(-origin->at[LAST], 0),
+                             kiln_min(view->extent[LAST] - origin->at[LAST], tile->extent[tile->rank - 1]),
+                             origin->at[LAST] * view->stride[LAST], view->stride[LAST] };
+    for (int back = 2; back <= view->rank; back++) {
         int axis = KILN_VIEW_RANK - back;
         int64_t index = origin->at[axis];
         if (back <= tile->rank) {
-            index += element % tile->extent[tile->rank - back];
-            element /= tile->extent[tile->rank - back];
+            index += row % tile->extent[tile->rank - back];
+            row /= tile->extent[tile->rank - back];
         }
         if (index < 0 || index >= view->extent[axis])
-            return false;
-        *offset += index * view->stride[axis];
+            return (kiln_twin_row_){ 0, 0, 0, 0 };
+        found.offset += index * view->stride[axis];
     }
-    return true;
+    return found;
+}
+
+static inline void kiln_fill_(kiln_twin_tile_ tile, kiln_twin_value_ value)
+{
+    int64_t size = kiln_twin_bytes_(tile.dtype), total = kiln_twin_elements_(tile, 0) * size;
+    kiln_twin_write_(tile.data, tile.dtype, 0, value);
+    for (; size < total; size *= 2)
+        __builtin_memcpy((char *)tile.data + size, tile.data, (size_t)kiln_min(size, total - size));
 }
 
 static inline void kiln_load_(kiln_twin_tile_ tile, kiln_view view, kiln_indices_ origin,
                               kiln_twin_value_ fill)
 {
-    int64_t count = kiln_twin_elements_(tile, 0), offset;
-    for (int64_t i = 0; i < count; i++) {
-        bool inside = kiln_twin_locate_(&tile, i, &view, &origin, &offset);
-        kiln_twin_write_(tile.data, tile.dtype, i,
-                         inside ? kiln_twin_read_(view.base, view.dtype, offset) : fill);
+    int64_t length = tile.extent[tile.rank - 1], rows = kiln_twin_elements_(tile, 0) / length;
+    kiln_fill_(tile, fill);
+    for (int64_t i = 0; i < rows; i++) {
+        kiln_twin_row_ row = kiln_twin_locate_(&tile, i, &view, &origin);
+        for (int64_t j = row.first; j < row.end; j++)
+            kiln_twin_write_(tile.data, tile.dtype, i * length + j,
+                             kiln_twin_read_(view.base, view.dtype, row.offset + j * row.stride));
     }
 }
 
 static inline void kiln_store_(kiln_twin_tile_ tile, kiln_view view, kiln_indices_ origin)
 {
-    int64_t count = kiln_twin_elements_(tile, 0), offset;
-    for (int64_t i = 0; i < count; i++)
-        if (kiln_twin_locate_(&tile, i, &view, &origin, &offset))
-            kiln_twin_write_((void *)view.base, view.dtype, offset,
-                             kiln_twin_read_(tile.data, tile.dtype, i));
+    int64_t length = tile.extent[tile.rank - 1], rows = kiln_twin_elements_(tile, 0) / length;
+    for (int64_t i = 0; i < rows; i++) {
+        kiln_twin_row_ row = kiln_twin_locate_(&tile, i, &view, &origin);
+        for (int64_t j = row.first; j < row.end; j++)
+            kiln_twin_write_((void *)view.base, view.dtype, row.offset + j * row.stride,
+                             kiln_twin_read_(tile.data, tile.dtype, i * length + j));
+    }
 }
 
-static inline void kiln_fill_(kiln_twin_tile_ tile, kiln_twin_value_ value)
+static inline float kiln_twin_fold_floats_(const float *values, int64_t step, int64_t count, int kind)
 {
-    int64_t count = kiln_twin_elements_(tile, 0);
-    for (int64_t i = 0; i < count; i++)
-        kiln_twin_write_(tile.data, tile.dtype, i, value);
+    if (count <= 8) {
+        float result = values[0];
+        for (int64_t i = 1; i < count; i++)
+            result = kiln_twin_combine_floats_(kind, result, values[i * step]);
+        return result;
+    }
+    int64_t half = count / 2;
+    return kiln_twin_combine_floats_(kind, kiln_twin_fold_floats_(values, step, half, kind),
+                                     kiln_twin_fold_floats_(values + half * step, step, count - half, kind));
 }
 
 /* By halves, so that a long float sum is about as accurate as on a device. */
 static inline kiln_twin_value_ kiln_twin_fold_(const kiln_twin_tile_ *tile, int64_t first, int64_t step,
                                                int64_t count, int dtype, int kind)
 {
+    if (tile->dtype == KILN_F32 && dtype == KILN_F32) /* the usual case, several times faster */
+        return KILN_SCALAR_(kiln_twin_fold_floats_((const float *)tile->data + first, step, count, kind));
     if (count == 1)
         return kiln_twin_as_(dtype, kiln_twin_read_(tile->data, tile->dtype, first));
     int64_t half = count / 2;

@@ -24,6 +24,36 @@ __attribute__((weak, visibility("hidden"))) __bf16 __truncsfbf2(float x)
     return __builtin_bit_cast(__bf16, upper);
 }
 
+/* libgcc has this one, but takes ten times as long, to raise the exception flags. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,misc-definitions-in-headers) */
+__attribute__((weak, visibility("hidden"))) _Float16 __truncsfhf2(float x)
+{
+    uint32_t bits = kiln_float_bits(x), size = bits & 0x7fffffff, half;
+    if (size >= 0x47800000) /* 65536 */
+        half = isnan(x) ? 0x7e00 : 0x7c00;
+    else if (size < 0x38800000) /* a subnormal f16 is a multiple of 2^-24, which is the last place of 0.5f */
+        half = kiln_float_bits(kiln_bits_float(size) + 0.5f) - kiln_float_bits(0.5f);
+    else
+        half = (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13;
+    return __builtin_bit_cast(_Float16, (uint16_t)(half | (bits >> 16 & 0x8000)));
+}
+
+static inline int kiln_twin_bytes_(int dtype)
+{
+    switch (dtype) {
+    case KILN_S8:
+    case KILN_U8:
+    case KILN_BOOL: return 1;
+    case KILN_F16:
+    case KILN_BF16:
+    case KILN_I16:
+    case KILN_U16: return 2;
+    case KILN_I64:
+    case KILN_U64: return 8;
+    default: return 4;
+    }
+}
+
 static inline kiln_twin_value_ kiln_twin_read_(const void *data, int dtype, int64_t i)
 {
     kiln_twin_value_ v = { .dtype = dtype };
@@ -99,23 +129,27 @@ static inline kiln_twin_value_ kiln_twin_as_(int dtype, kiln_twin_value_ v)
     return kiln_twin_read_(&cell, dtype, 0);
 }
 
+static inline float kiln_twin_combine_floats_(int kind, float a, float b)
+{
+    if (kind == KILN_SUM || isnan(a) || isnan(b))
+        return a + b;
+    return (a < b) == (kind == KILN_MIN) ? a : b;
+}
+
 /* Both have the same type, of 32 or 64 bits. Integer sums wrap. */
 static inline kiln_twin_value_ kiln_twin_combine_(int kind, kiln_twin_value_ a, kiln_twin_value_ b)
 {
-    if (kind == KILN_SUM) {
-        uint64_t sum = (uint64_t)a.whole + (uint64_t)b.whole;
-        a.real += b.real;
+    uint64_t sum = (uint64_t)a.whole + (uint64_t)b.whole;
+    if (a.dtype == KILN_F32)
+        a.real = kiln_twin_combine_floats_(kind, a.real, b.real);
+    else if (kind == KILN_SUM)
         a.whole = a.dtype == KILN_I32   ? (int32_t)sum
                   : a.dtype == KILN_U32 ? (int64_t)(uint32_t)sum
                                         : (int64_t)sum;
-        return a;
-    }
-    if (isnan(a.real) || isnan(b.real))
-        return isnan(a.real) ? a : b;
-    bool less = a.dtype == KILN_F32   ? a.real < b.real
-                : a.dtype == KILN_U64 ? (uint64_t)a.whole < (uint64_t)b.whole
-                                      : a.whole < b.whole;
-    return less == (kind == KILN_MIN) ? a : b;
+    else if ((a.dtype == KILN_U64 ? (uint64_t)a.whole < (uint64_t)b.whole : a.whole < b.whole) !=
+             (kind == KILN_MIN))
+        return b;
+    return a;
 }
 
 #endif
