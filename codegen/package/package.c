@@ -21,7 +21,9 @@ const char *package_check_name(const char *name, kiln_arena *arena)
 {
     if (!*name || name[strspn(name, LETTERS "0123456789_")])
         return must_format(arena, "the package's name, '%s', must be made of letters, digits and _", name);
-    static const char *const taken[] = { "at", "close", "entry", "find", "load", "main", "open" };
+    static const char *const taken[] = {
+        "at", "close", "entry", "file_open", "find", "load", "main", "open"
+    };
     for (size_t i = 0; i < COUNT_OF(taken); i++)
         if (!strcmp(name, taken[i]))
             return must_format(arena, "a package cannot be named '%s': " ENTRY_PREFIX "%s is Kiln's own",
