@@ -143,7 +143,7 @@ static kiln_status transfer(kiln_binding at, const char *source, char *target, u
     if (!status && !d->staging.mapped)
         status = kiln_vk_allocate(d, STAGING_BYTES, MEMORY_HOST, &d->staging, error);
 
-    for (uint64_t done = 0; !status && d->staging.mapped && done < bytes; done += STAGING_BYTES) {
+    for (uint64_t done = 0; !status && done < bytes; done += STAGING_BYTES) {
         uint64_t chunk = smaller(bytes - done, STAGING_BYTES);
         kiln_binding part = { at.buffer, at.offset + done };
         if (source)
