@@ -43,13 +43,28 @@ static const char *check_memory(planner *p, const manifest_slot *slot, const cha
     return NULL;
 }
 
+static const char *check_texels(planner *p, const manifest_slot *slot)
+{
+    const scheduled_tensor *tensor = tensor_behind(p, slot, 0);
+    if (!tensor || !tensor->span)
+        return NULL;
+    if (tensor->alignment < slot->texel_bytes)
+        return planner_reason(p, "it reads %s as texels, which must be aligned to %u bytes", slot->name,
+                              slot->texel_bytes);
+    uint64_t texels = (tensor->described.bytes - 1) / slot->texel_bytes + 1;
+    if (texels > p->request->profile->max_texels)
+        return planner_reason(p, "%s has %" PRIu64 " texels, and the device reads at most %u", slot->name,
+                              texels, p->request->profile->max_texels);
+    return NULL;
+}
+
 static const char *check_slot(planner *p, const attempt *a, const manifest_slot *slot)
 {
-    if (!slot->alignment && !slot->narrow)
-        return NULL;
+    const char *misfit = slot->texel_bytes ? check_texels(p, slot) : NULL;
+    if (misfit || (!slot->alignment && !slot->narrow))
+        return misfit;
     const scratch_area *scratch = scratch_behind(a, slot);
-    const char *misfit =
-        scratch ? check_memory(p, slot, slot->name, scratch->count, SCHEDULE_ALIGNMENT) : NULL;
+    misfit = scratch ? check_memory(p, slot, slot->name, scratch->count, SCHEDULE_ALIGNMENT) : NULL;
     for (uint32_t i = 0; !misfit && i < slot->pointers; i++) {
         const scheduled_tensor *tensor = tensor_behind(p, slot, i);
         if (tensor)
@@ -72,7 +87,7 @@ static const char *check_fact(planner *p, const attempt *a, const manifest_fact 
 static const char *check_device(planner *p, const manifest_build *build)
 {
     static const char *const features[] = { "64-bit integers", "f16 conversion", "8-bit storage",
-                                            "16-bit storage" };
+                                            "16-bit storage", "texel buffers" };
     const kiln_profile *profile = p->request->profile;
     uint64_t missing = build->features & ~profile->features;
     uint32_t pointers = count_pointers(build), bytes = kiln_argument_bytes(build, pointers);

@@ -89,6 +89,10 @@ static const char *check_slot(const manifest_operator *op, const manifest_slot *
         return "a kernel takes an unknown tensor";
     if (slot->kind == SLOT_SCRATCH && !slot->name)
         return "a kernel takes a scratch without a name";
+    if (slot->texel_bytes && slot->texel_bytes != 4 && slot->texel_bytes != 8 && slot->texel_bytes != 16)
+        return "a texel has no known size";
+    if (slot->texel_bytes && (slot->kind != SLOT_TENSOR || named != MEMBER_IN))
+        return "a kernel reads texels of something other than an input";
     return slot->alignment & (slot->alignment - 1) ? "an alignment is no power of two" : NULL;
 }
 

@@ -33,8 +33,8 @@ static const manifest_field fact[] = {
 
 #define RECORD manifest_slot
 static const manifest_field slot[] = {
-    NUMBER(1, kind),    STRING(2, name), NUMBER(3, pointers), NUMBER(4, alignment), NUMBER(5, narrow),
-    NUMBER(6, written), { 0 },
+    NUMBER(1, kind),   STRING(2, name),    NUMBER(3, pointers),    NUMBER(4, alignment),
+    NUMBER(5, narrow), NUMBER(6, written), NUMBER(7, texel_bytes), { 0 },
 };
 #undef RECORD
 
@@ -74,7 +74,7 @@ static const manifest_field knob_set[] = { RECORDS(1, knobs, knob), NUMBERS(2, k
 
 #define RECORD manifest_variant
 static const manifest_field variant[] = {
-    NUMBER(1, key), NAME(2, name), WORDS(3, tags), RECORDS(4, knob_sets, knob_set), { 0 },
+    NUMBER(1, key), NAME(2, name), WORDS(3, tags), RECORDS(4, knob_sets, knob_set), WORDS(5, isas), { 0 },
 };
 #undef RECORD
 

@@ -1,8 +1,10 @@
 /* The table of profiles. A driver starts from one of these and fills in what its device reports. */
 #include "tiling/profiles.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
+#include <strings.h>
 
 #define PROFILE(maker, target, units, subgroup, lanes, shared_kib, arguments) \
     { .size = sizeof(kiln_profile), \
@@ -18,7 +20,26 @@
       .simt_words = PROFILE_SIMT_WORDS, \
       .max_buffer_bytes = UINT64_C(1) << 48 }
 
-/* An AMD target has the compute units of a large card of its kind. */
+/* These share their binaries, so they share their limits too: what the oldest Mali with Vulkan has. */
+#define PHONE(maker, target, family, units) \
+    { .size = sizeof(kiln_profile), \
+      .vendor = KILN_VENDOR_##maker, \
+      .name = (target), \
+      .isa = VULKAN_1_1_ISA, \
+      .features = KILN_FEATURE_STORAGE8 | KILN_FEATURE_STORAGE16 | KILN_FEATURE_TEXELS, \
+      .cores = (units), \
+      .subgroup_size = 1, \
+      .max_lanes = 256, \
+      .shared_bytes = 32 * 1024, \
+      .argument_bytes = 128, \
+      .simt_words = PROFILE_SIMT_WORDS, \
+      .max_buffer_bytes = 1 << 27, \
+      .architecture = (family), \
+      .max_texels = 1 << 16 }
+
+#define MALI(model, family, units) PHONE(ARM, "mali-" model, KILN_MALI_##family, units)
+
+/* An AMD target has the compute units of a large card of its kind, and a Mali the cores of a usual phone. */
 /* clang-format off */
 static const kiln_profile profiles[] = {
     /*      vendor name      cores subgroup    lanes  shared KiB  argument bytes */
@@ -31,6 +52,33 @@ static const kiln_profile profiles[] = {
     PROFILE(AMD,   "gfx1030",   80,      32,    1024,         64,  4096),
     PROFILE(AMD,   "gfx1100",   96,      32,    1024,         64,  4096),
     PROFILE(AMD,   "gfx1201",   64,      32,    1024,         64,  4096),
+
+    PHONE(OTHER, VULKAN_1_1_ISA, KILN_ARCHITECTURE_OTHER, 4),
+    /*   model    architecture  cores */
+    MALI("t600",  MIDGARD,          4),
+    MALI("t700",  MIDGARD,          4),
+    MALI("t800",  MIDGARD,          4),
+    MALI("txxx",  MIDGARD,          4), /* any other T name */
+    MALI("g31",   BIFROST,          2),
+    MALI("g51",   BIFROST,          4),
+    MALI("g52",   BIFROST,          2),
+    MALI("g71",   BIFROST,          8),
+    MALI("g72",   BIFROST,         12),
+    MALI("g76",   BIFROST,         10),
+    MALI("g57",   VALHALL,          2),
+    MALI("g68",   VALHALL,          4),
+    MALI("g77",   VALHALL,          9),
+    MALI("g78",   VALHALL,         14),
+    MALI("g78ae", VALHALL,         14),
+    MALI("g310",  VALHALL,          1),
+    MALI("g510",  VALHALL,          4),
+    MALI("g610",  VALHALL,          4),
+    MALI("g615",  VALHALL,          6),
+    MALI("g710",  VALHALL,         10),
+    MALI("g715",  VALHALL,          7),
+    MALI("g620",  FIFTH_GENERATION, 4),
+    MALI("g720",  FIFTH_GENERATION, 8),
+    MALI("gxxx",  FIFTH_GENERATION, 8), /* any other G name */
 };
 /* clang-format on */
 
@@ -41,8 +89,34 @@ const kiln_profile *kiln_profile_at(size_t index)
     return index < PROFILE_COUNT ? &profiles[index] : NULL;
 }
 
+const char *kiln_mali_model(const char *name)
+{
+    static const char *const brands[] = { "Mali-", "Immortalis-" };
+    for (const char *at = name; *at; at++)
+        for (size_t i = 0; i < sizeof brands / sizeof *brands; i++)
+            if ((at == name || !isalnum((unsigned char)at[-1])) &&
+                !strncasecmp(at, brands[i], strlen(brands[i])))
+                return at + strlen(brands[i]);
+    return NULL;
+}
+
+/* The model is a whole word: G71 is not G710. */
+static const kiln_profile *listed_mali(const char *model)
+{
+    for (size_t i = 0; i < PROFILE_COUNT; i++) {
+        const char *listed = kiln_mali_model(profiles[i].name);
+        if (listed && !strncasecmp(model, listed, strlen(listed)) &&
+            !isalnum((unsigned char)model[strlen(listed)]))
+            return &profiles[i];
+    }
+    return NULL;
+}
+
 const kiln_profile *kiln_profile_named(const char *name)
 {
+    const char *model = kiln_mali_model(name);
+    if (model)
+        return listed_mali(model) ?: listed_mali((const char[]){ *model, 'x', 'x', 'x', 0 });
     size_t length = strcspn(name, ":");
     for (size_t i = 0; i < PROFILE_COUNT; i++)
         if (!strncmp(profiles[i].name, name, length) && !profiles[i].name[length])
@@ -55,7 +129,10 @@ kiln_status kiln_profile_find(const char *name, const kiln_profile **profile, ki
     *profile = name ? kiln_profile_named(name) : NULL;
     if (*profile)
         return KILN_OK;
-    if (error) {
+    if (error && name && kiln_mali_model(name)) {
+        snprintf(error->message, sizeof error->message,
+                 "unknown Mali GPU '%.200s'; a model starts with T or G, as in mali-g77", name);
+    } else if (error) {
         char *text = error->message;
         size_t room = sizeof error->message;
         size_t used =

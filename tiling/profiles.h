@@ -10,7 +10,14 @@ enum {
     PROFILE_SIMT_WORDS = 19968, /* Ascend's limit for a core; it serves until a device is measured */
 };
 
-/* NULL if there is none. What follows a colon is ignored, as in "gfx90a:sramecc+:xnack-". */
+/* The isa whose kernels take descriptors instead of addresses; see <kiln/package.h>. */
+#define VULKAN_1_1_ISA "vulkan1.1"
+
+/* NULL if there is none. What follows a colon is ignored, as in "gfx90a:sramecc+:xnack-". A Mali may go by
+   the name that its driver reports, such as "Mali-G57 MC2". */
 const kiln_profile *kiln_profile_named(const char *name);
+
+/* What follows "Mali-" or "Immortalis-" in a name, or NULL if it is no Mali's. */
+const char *kiln_mali_model(const char *name);
 
 #endif

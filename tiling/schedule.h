@@ -69,6 +69,11 @@ static inline uint32_t kiln_padded_tiling_bytes(const manifest_signature *signat
     return (signature->tiling_bytes + 15) / 16 * 16;
 }
 
+static inline bool kiln_variant_is_for(const manifest_variant *variant, const kiln_profile *profile)
+{
+    return !variant->isas.count || kiln_word_index(variant->isas, profile->isa) != NO_INDEX;
+}
+
 /* Whether the package holds code for the build, which it does not after `--no-code`. */
 static inline bool kiln_build_can_run(const manifest_build *build)
 {

@@ -73,9 +73,19 @@ static bool list_candidates(planner *p, selection *s)
                         keys);
 }
 
+static const char *for_other_isas(planner *p, const manifest_variant *variant)
+{
+    const char *isas = "";
+    for (uint32_t i = 0; !p->quiet && i < variant->isas.count; i++)
+        isas = kiln_planner_list(p, isas, variant->isas.at[i]);
+    return planner_reason(p, "it is only for %s, not %s", isas, p->request->profile->isa);
+}
+
 static const char *try_candidate(planner *p, selection *s, const verdict *v)
 {
     const manifest_signature *signature = p->schedule->signature;
+    if (!kiln_variant_is_for(v->variant, p->request->profile))
+        return for_other_isas(p, v->variant);
     if (s->outputs_empty && v->variant->key / KEYS_PER_FAMILY != KILN_KEY_EMPTY_OUTPUT / KEYS_PER_FAMILY)
         return "the outputs are empty";
 

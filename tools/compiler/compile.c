@@ -131,12 +131,10 @@ static void list_jobs(compilation *c, uint32_t op, uint32_t index)
          (host_job){ &c->package, source, index, { signature->host, options->files.at[op] } });
 
     for (uint32_t k = 0; k < signature->kernels.count; k++) {
-        if (!kernel_is_selected(options, signature, k))
-            continue;
         const char *label = kernel_label(c, op, signature, &signature->kernels.at[k]);
         for (uint32_t t = 0; t < options->targets.count; t++) {
             const kiln_profile *profile = options->targets.at[t];
-            if (is_first_of_its_isa(options, t))
+            if (is_first_of_its_isa(options, t) && kernel_is_selected(options, profile, signature, k))
                 PUSH(c->arena, c->kernel_jobs,
                      (kernel_job){ options, profile, source, index, k,
                                    must_format(c->arena, "%s_%s", profile->name, label) });

@@ -15,7 +15,7 @@ typedef struct {
 } backend_choice;
 
 static const backend_choice backends[] = {
-    { "vulkan", &spirv_backend, "spvasm" },
+    { "vulkan*", &spirv_backend, "spvasm" },
     { "gfx*", &amdgpu_backend, "s" },
 };
 

@@ -3,6 +3,7 @@
 #include "tools/compiler/selection.h"
 
 #include "tiling/dtype.h"
+#include "tiling/schedule.h"
 
 #include <kiln/kiln.h>
 
@@ -48,10 +49,12 @@ static bool variant_launches(const manifest_variant *variant, uint32_t kernel)
     return false;
 }
 
-bool kernel_is_selected(const compile_options *options, const manifest_signature *signature, uint32_t kernel)
+bool kernel_is_selected(const compile_options *options, const kiln_profile *profile,
+                        const manifest_signature *signature, uint32_t kernel)
 {
     for (uint32_t i = 0; i < signature->variants.count; i++)
         if (key_is_selected(options, signature->variants.at[i].key) &&
+            kiln_variant_is_for(&signature->variants.at[i], profile) &&
             variant_launches(&signature->variants.at[i], kernel))
             return true;
     return false;

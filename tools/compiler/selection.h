@@ -17,7 +17,9 @@ bool select_types(void *filter, const uint32_t *bindings, uint32_t count);
 /* If the filter has turned every type down, says which ones the file has. Else returns NULL. */
 const char *types_not_taken(const type_filter *filter, const char *file, kiln_arena *arena);
 
-bool kernel_is_selected(const compile_options *options, const manifest_signature *signature, uint32_t kernel);
+/* Whether a variant that was asked for, and that is for the profile's isa, launches the kernel. */
+bool kernel_is_selected(const compile_options *options, const kiln_profile *profile,
+                        const manifest_signature *signature, uint32_t kernel);
 
 /* Every listed type and key must belong to some operator. `filters` has one entry per operator. Returns NULL
    or what is wrong. */
