@@ -90,7 +90,7 @@ static manifest_knob_set no_knobs[1];
 static manifest_variant scale_variants[] = {
     { KILN_KEY_EMPTY_OUTPUT, "empty", .knob_sets = ALL(no_knobs) },
     { KILN_KEY_DIMENSION_BASE, "tiles", WORDS("tiled"),
-      LIST(manifest_knob_set, { ALL(small), NUMBERS(0) }, { ALL(large), NUMBERS(1) }) },
+      .knob_sets = LIST(manifest_knob_set, { ALL(small), NUMBERS(0) }, { ALL(large), NUMBERS(1) }) },
     { KILN_KEY_SIMT, "simt", .knob_sets = LIST(manifest_knob_set, { .kernels = NUMBERS(2) }) },
 };
 
