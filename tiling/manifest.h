@@ -118,8 +118,8 @@ typedef struct {
     uint32_t key;
     const char *name;
     manifest_words tags;
-    manifest_words isas; /* if any are listed, it is built for those alone, and applies on no other */
     KILN_LIST(manifest_knob_set) knob_sets; /* at least one */
+    manifest_words isas; /* if any are listed, it is built for those alone, and applies on no other */
 } manifest_variant;
 
 /* An operator under one binding of its type parameters. */
