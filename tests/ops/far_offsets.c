@@ -15,15 +15,15 @@ static void check_stride(kiln_dtype dtype, int64_t stride)
     args[2].strides = &stride;
 
     kiln_plan *plan;
-    kiln_status status =
-        kiln_plan_create(harness_operator(), device, args, TEST_COUNT(args), NULL, &plan, &error);
+    must(kiln_plan_create(harness_operator(), device, args, TEST_COUNT(args), NULL, &plan, &error));
+    cr_assert_eq(kiln_plan_tensor(plan, 2)->bytes, span);
     if (span > kiln_device_profile(device)->max_buffer_bytes) {
-        cr_assert_eq(status, KILN_UNSUPPORTED, "the device cannot hold %zu bytes", span);
-        expect_contains(error.message, "buffer");
+        kiln_buffer *buffer;
+        cr_assert_neq(kiln_buffer_create(device, span, &buffer, &error), KILN_OK);
+        expect_contains(error.message, test_format("%zu bytes", span));
+        kiln_plan_destroy(plan);
         return;
     }
-    must(status);
-    cr_assert_eq(kiln_plan_tensor(plan, 2)->bytes, span);
 
     const size_t sizes[] = { 3 * element, 3 * element, span, kiln_plan_workspace_bytes(plan) + 1 };
     kiln_binding memory[4] = { 0 }; /* x, y, t, the workspace */

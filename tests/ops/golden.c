@@ -5,7 +5,7 @@
 
    A value is a file, a row of one, integers or a word. A type after an input's name converts the file. After
    an output's name it says that the file holds unrounded results; an output without one must match bit for
-   bit. */
+   bit. Only the chosen candidate runs: the references cover the rest, and each costs a compilation. */
 #include "tests/support/harness.h"
 #include "tools/cli/npy.h"
 
@@ -48,7 +48,7 @@ static kiln_arg read_arg(const char *name, kiln_dtype dtype, char *text)
 
 static test_case read_case(char *line)
 {
-    test_case c = { test_format("%s", line) };
+    test_case c = { test_format("%s", line), .effort = CHOSEN_CANDIDATE };
     test_output *output = NULL;
     for (char *value; (value = strsep(&line, " "));) {
         if (strcmp(value, "->") == 0) {

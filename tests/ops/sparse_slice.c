@@ -168,6 +168,19 @@ static void check_extremes(kiln_dtype dtype, int rank)
     }
 }
 
+/* Windows that take every number of bits in all, for a kernel that narrows or packs its indices. */
+static void check_window_sizes(kiln_dtype dtype)
+{
+    for (int bits = 0; bits <= 72; bits++) {
+        const int64_t n = 40, size[] = { INT64_C(1) << bits / 2, INT64_C(1) << (bits + 1) / 2, 4 };
+        sparse_tensor x = blank_entries(dtype, n, 3);
+        x.shape = integers(SHAPE(3), INTS(INT64_MAX, INT64_MAX, 9));
+        for (int64_t i = 0; i < 3 * n; i++)
+            ((int64_t *)x.indices.data)[i] = random_below(size[i % 3] + 1);
+        check_slice(test_format("a window of 2^%d", bits + 2), x, INTS(1, 0, 1), size);
+    }
+}
+
 /* Types of one width share their kernels, so the first of each gets the many cases. */
 static const kiln_dtype types[] = { KILN_U8,  KILN_S8,  KILN_BOOL, KILN_F16, KILN_BF16, KILN_I16, KILN_U16,
                                     KILN_F32, KILN_I32, KILN_U32,  KILN_F64, KILN_I64,  KILN_U64, KILN_C64 };
@@ -193,27 +206,7 @@ static void check_width(size_t bytes)
     expect_every_candidate_ran();
 }
 
-Test(sparse_slice, values_of_1_byte)
-{
-    check_width(1);
-}
-
-Test(sparse_slice, values_of_2_bytes)
-{
-    check_width(2);
-}
-
-Test(sparse_slice, values_of_4_bytes)
-{
-    check_width(4);
-}
-
-Test(sparse_slice, values_of_8_bytes)
-{
-    check_width(8);
-}
-
-Test(sparse_slice, known_answers)
+static void check_known_answers(void)
 {
     sparse_tensor x = { integers(SHAPE(4, 2), INTS(2, 5, 0, 3, 1, 2, 2, 1)), VECTOR(KILN_F32, 1, 2, 3, 4),
                         integers(SHAPE(2), INTS(4, 6)) };
@@ -245,7 +238,7 @@ static void check_key(int64_t n, int rank, uint32_t key)
 
 /* However whole entries are shared out, one more than `most` overloads a core, though at ranks 5 and 23 the
    mean is still within the limit. Half of `most` leaves room for uneven shares. */
-Test(sparse_slice, the_busiest_block_decides_the_key)
+static void check_busiest_block_decides(void)
 {
     const kiln_profile *profile = kiln_device_profile(harness_device());
     const int ranks[] = { 3, 5, 23 };
@@ -256,10 +249,28 @@ Test(sparse_slice, the_busiest_block_decides_the_key)
     }
 }
 
-/* So many blocks that the prefix sum of their counts is itself long. */
-Test(sparse_slice, many_blocks)
+Test(sparse_slice, values_of_1_byte)
 {
-    check_random(KILN_F32, 600011, 1, "?+?-", 70001);
+    check_width(1);
+}
+
+Test(sparse_slice, values_of_2_bytes)
+{
+    check_width(2);
+}
+
+Test(sparse_slice, values_of_4_bytes)
+{
+    check_known_answers();
+    check_busiest_block_decides();
+    check_window_sizes(KILN_F32);
+    check_random(KILN_F32, 600011, 1, "?+?-", 70001); /* the prefix sum over blocks is itself long */
+    check_width(4);
+}
+
+Test(sparse_slice, values_of_8_bytes)
+{
+    check_width(8);
 }
 
 Test(sparse_slice, refusals)
