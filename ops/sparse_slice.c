@@ -157,7 +157,7 @@ static void lay_out_records(slice_tiling *t)
     int shift = PLACE_BITS;
     for (int d = 0; d < t->rank.value && shift <= 64; d++) {
         int bits = t->window[d].size > 1 ? 64 - __builtin_clzll((uint64_t)t->window[d].size - 1) : 0;
-        t->window[d].mask = (1ULL << bits) - 1;
+        t->window[d].mask = shift < 64 ? (1ULL << bits) - 1 : 0;
         t->window[d].shift = shift % 64;
         shift += bits;
     }
