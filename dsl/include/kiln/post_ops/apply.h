@@ -73,7 +73,7 @@ static inline float kiln_post_gelu_(float x)
     float tail =
         exp2f(KILN_POLYNOMIAL_(a, -1.76984736e-06f, 6.02403488e-05f, -0.000919429818f, 0.00846320204f,
                                -0.0538683012f, -0.458553404f, -1.15121901f, -0.999997139f));
-    return (x < 0 ? 0 : x) - a * tail;
+    return (x < 0 ? x * 0 : x) - a * tail; /* -inf gives NaN, as in the formula */
 }
 
 #define KILN_POST_MAP_(value) \
