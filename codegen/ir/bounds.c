@@ -66,6 +66,7 @@ static interval of_binary(const ir_inst *inst, interval x, interval y)
     case IR_ADD: return (interval){ x.low + y.low, x.high + y.high };
     case IR_SUB: return (interval){ x.low - y.high, x.high - y.low };
     case IR_MUL: return product(x, y);
+    case IR_UMULHI: return y.low >= 0 ? (interval){ 0, most(y.high - 1, 0) } : anything;
     case IR_SDIV:
     case IR_UDIV: return natural ? (interval){ 0, x.high / most(y.low, 1) } : anything;
     case IR_SREM:

@@ -8,7 +8,7 @@
 
 #include <math.h>
 
-enum { EXCHANGE_WORDS = 2048, LARGEST_SUBGROUP = 128 };
+enum { EXCHANGE_WORDS = 2048 };
 
 typedef struct {
     lane_builder *l;
@@ -62,14 +62,6 @@ static ir_inst *source_value(const collective *c, ir_var *source, int64_t flat, 
     return ir_select(c->b, inside, get(c, source, flat), identity(c));
 }
 
-static ir_inst *shuffle(const collective *c, ir_op op, ir_inst *value, int distance)
-{
-    ir_inst *words[2];
-    for (int i = 0, count = to_words(c->b, value, words); i < count; i++)
-        words[i] = ir_build(c->b, &(ir_inst){ .op = op, .type = IR_I32, .imm = distance }, IR_ARGS(words[i]));
-    return from_words(c->b, value->type, words);
-}
-
 static void begin_within_subgroup(const collective *c, int distance)
 {
     ir_begin(c->b, IR_IF, ir_binary(c->b, IR_SLT, ir_i32(c->b, distance), c->l->subgroup_size));
@@ -119,6 +111,23 @@ static void publish(const collective *c, ir_var *values, int64_t first, int64_t 
         max64(c->l->pool->shared_count, c->l->tile_words + count * c->b->kernel->lanes * c->words);
 }
 
+/* Without subgroup operations the whole block stands for one subgroup, and shuffles through shared memory. */
+static ir_inst *shuffle(const collective *c, ir_op op, ir_var *values, int64_t reg, int distance)
+{
+    ir_builder *b = c->b;
+    if (!c->l->has_shuffles) {
+        publish(c, values, reg, 1);
+        return exchanged(c, 0,
+                         op == IR_SHUFFLE_XOR
+                             ? ir_with(b, IR_XOR, c->l->lane, distance)
+                             : ir_with(b, IR_SMAX, ir_with(b, IR_ADD, c->l->lane, -distance), 0));
+    }
+    ir_inst *words[2];
+    for (int i = 0, count = to_words(b, get(c, values, reg), words); i < count; i++)
+        words[i] = ir_build(b, &(ir_inst){ .op = op, .type = IR_I32, .imm = distance }, IR_ARGS(words[i]));
+    return from_words(b, ir_type_of(c->element), words);
+}
+
 /* The distance in lane id between the parts of the axis that lie in different subgroups. */
 static ir_inst *part_distance(const collective *c)
 {
@@ -151,13 +160,13 @@ static void reduce_lanes(const collective *c, ir_var *result, int64_t count)
 {
     ir_builder *b = c->b;
     bool order_shows = c->element == KILN_F32 && c->kind != IR_COMBINE_ADD; /* in the sign of a zero */
-    for (int distance = first_distance(c); distance < group_span(c) && distance < LARGEST_SUBGROUP;
+    for (int distance = first_distance(c); distance < group_span(c) && distance < c->l->subgroup_size->high;
          distance *= 2) {
         begin_within_subgroup(c, distance);
         ir_inst *swap =
             order_shows ? ir_with(b, IR_NE, ir_with(b, IR_AND, c->l->lane, distance), 0) : ir_bool(b, false);
         for (int64_t r = 0; r < count; r++) {
-            ir_inst *mine = get(c, result, r), *other = shuffle(c, IR_SHUFFLE_XOR, mine, distance);
+            ir_inst *mine = get(c, result, r), *other = shuffle(c, IR_SHUFFLE_XOR, result, r, distance);
             ir_inst *lower = ir_select(b, swap, other, mine);
             set(c, result, r, combine(c, lower, ir_select(b, swap, mine, other)));
         }
@@ -205,14 +214,15 @@ void build_reduce(lane_builder *l, const ir_inst *old, ir_var *result, ir_var *s
 /* Makes each of `sums` the inclusive sum over the lanes of the subgroup's part of the axis. */
 static void scan_subgroup(const collective *c, ir_var *sums, ir_inst *position)
 {
-    for (int distance = first_distance(c); distance < group_span(c) && distance < LARGEST_SUBGROUP;
+    for (int distance = first_distance(c); distance < group_span(c) && distance < c->l->subgroup_size->high;
          distance *= 2) {
         begin_within_subgroup(c, distance);
         ir_inst *is_early = ir_with(c->b, IR_SLT, position, distance);
         for (int64_t r = 0; r < sums->extents[0]; r++) {
             ir_inst *mine = get(c, sums, r);
             set(c, sums, r,
-                ir_select(c->b, is_early, mine, combine(c, shuffle(c, IR_SHUFFLE_UP, mine, distance), mine)));
+                ir_select(c->b, is_early, mine,
+                          combine(c, shuffle(c, IR_SHUFFLE_UP, sums, r, distance), mine)));
         }
         ir_end(c->b);
     }

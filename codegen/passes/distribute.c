@@ -388,7 +388,9 @@ void distribute(ir_kernel *kernel, const lowering_options *options)
     ir_builder *b = &d.l.b;
     uint32_t subgroup = options->profile->subgroup_size;
     d.l.lane = ir_leaf(b, IR_LANE_ID, IR_I32, kernel->lanes);
-    d.l.subgroup_size = subgroup ? ir_i32(b, subgroup) : ir_leaf(b, IR_SUBGROUP_SIZE, IR_I32, 0);
+    d.l.has_shuffles = subgroup != 1;
+    d.l.subgroup_size = subgroup ? ir_i32(b, subgroup == 1 ? (uint32_t)kernel->lanes : subgroup)
+                                 : ir_leaf(b, IR_SUBGROUP_SIZE, IR_I32, 0);
     d.l.pool = kernel->slots.at[kernel->slots.count - 1];
     d.l.tile_words = d.l.pool->shared_count;
     turn block = { .values = NEW(kernel->arena, ir_inst *, kernel->inst_count), .mask = ir_bool(b, true) };

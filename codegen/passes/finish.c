@@ -40,6 +40,21 @@ static void keep_used_slots(ir_kernel *kernel)
     kernel->slots.count = kept;
 }
 
+/* The size that all loads of the slot have, or 0. */
+static uint32_t texel_size(const ir_kernel *kernel, const ir_slot *slot)
+{
+    int size = 0;
+    ir_each_nested(inst, kernel->body) {
+        if (inst->op != IR_LOAD || inst->slot != slot)
+            continue;
+        int bytes = inst->width * ir_element_bytes(inst->element);
+        if (bytes < 4 || (size && size != bytes))
+            return 0;
+        size = bytes;
+    }
+    return (uint32_t)size;
+}
+
 /* The end of the last field that is read at a constant offset and ends within `room`. */
 static uint32_t inline_tiling_end(ir_kernel *kernel, int64_t room)
 {
@@ -65,6 +80,9 @@ void finish(ir_kernel *kernel, const lowering_options *options)
             split_offset(inst);
     remove_dead_code(kernel, options);
     keep_used_slots(kernel);
+    for (uint32_t i = 0; i < kernel->slots.count && profile->features & KILN_FEATURE_TEXELS; i++)
+        if (kernel->slots.at[i]->wants_texels)
+            kernel->slots.at[i]->abi.texel_bytes = texel_size(kernel, kernel->slots.at[i]);
 
     int64_t room = (int64_t)profile->argument_bytes - (int64_t)sizeof(kiln_kernel_args) -
                    8 * (int64_t)kernel->pointer_count;

@@ -7,6 +7,7 @@
 typedef struct {
     ir_builder b;
     ir_inst *lane, *subgroup_size;
+    bool has_shuffles;
     ir_slot *pool;
     int64_t tile_words; /* the pool's words after these are for exchanges between subgroups */
 } lane_builder;

@@ -17,6 +17,6 @@ static ir_inst *visit(ir_rewriter *r, const ir_inst *old)
 
 void narrow_offsets(ir_kernel *kernel, const lowering_options *options)
 {
-    if (options->fast)
+    if (options->fast && options->profile->features & KILN_FEATURE_INT64) /* else `emulate` sees to it */
         ir_rewrite(kernel, &(ir_rewriter){ 0 }, visit);
 }

@@ -31,6 +31,7 @@ static const struct {
     { "insert_barriers", insert_barriers },
     { "distribute", distribute },
     { "optimise", optimise },
+    { "emulate", emulate },
     { "finish", finish, true },
 };
 

@@ -120,6 +120,10 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
     }
     case IR_EXTRACT: return op(w, SpvOpCompositeExtract, type, x, (uint32_t)inst->imm);
     case IR_UNPACK_F16: {
+        if (!(w->profile->features & KILN_FEATURE_FLOAT16))
+            return op(w, SpvOpCompositeExtract, type,
+                      op(w, SpvOpExtInst, spv_vector(w, type, 2), w->glsl, GLSLstd450UnpackHalf2x16, x),
+                      (uint32_t)inst->imm);
         spv_id half = half_type(w), both = op(w, SpvOpBitcast, spv_vector(w, half, 2), x);
         return op(w, SpvOpFConvert, type, op(w, SpvOpCompositeExtract, half, both, (uint32_t)inst->imm));
     }

@@ -3,22 +3,29 @@
 #include "codegen/spirv/writer.h"
 
 #include <spirv-tools/libspirv.h>
+#include <string.h>
 
-enum { SPIRV_1_5 = 0x10500 };
+enum { SPIRV_1_3 = 0x10300, SPIRV_1_5 = 0x10500 };
 
 static void write_header(writer *w, spv_id function)
 {
     spv_module *m = &w->m;
-    spv_require(m, SpvCapabilityPhysicalStorageBufferAddresses);
-    spv_require(m, SpvCapabilitySignedZeroInfNanPreserve);
+    if (w->by_address)
+        spv_require(m, SpvCapabilityPhysicalStorageBufferAddresses);
+    else if (w->features & KILN_FEATURE_STORAGE8)
+        spv_emit_text(m, SECTION_EXTENSIONS, SpvOpExtension, 0, NULL, "SPV_KHR_8bit_storage", 0, NULL);
     spv_emit(m, SECTION_HEADER, SpvOpMemoryModel,
-             WORDS(SpvAddressingModelPhysicalStorageBuffer64, SpvMemoryModelGLSL450));
+             WORDS(w->by_address ? SpvAddressingModelPhysicalStorageBuffer64 : SpvAddressingModelLogical,
+                   SpvMemoryModelGLSL450));
     spv_emit_text(m, SECTION_HEADER, SpvOpEntryPoint, WORDS(SpvExecutionModelGLCompute, function), "main",
                   w->interface.count, w->interface.at);
     spv_emit(m, SECTION_HEADER, SpvOpExecutionMode,
              WORDS(function, SpvExecutionModeLocalSize, (uint32_t)w->kernel->lanes, 1, 1));
-    spv_emit(m, SECTION_HEADER, SpvOpExecutionMode,
-             WORDS(function, SpvExecutionModeSignedZeroInfNanPreserve, 32));
+    if (w->by_address) {
+        spv_require(m, SpvCapabilitySignedZeroInfNanPreserve);
+        spv_emit(m, SECTION_HEADER, SpvOpExecutionMode,
+                 WORDS(function, SpvExecutionModeSignedZeroInfNanPreserve, 32));
+    }
     if (w->features & KILN_FEATURE_FLOAT16) {
         spv_require(m, SpvCapabilityRoundingModeRTE);
         spv_emit(m, SECTION_HEADER, SpvOpExecutionMode,
@@ -40,7 +47,7 @@ static void write_module(writer *w)
         spv_define(m, SECTION_LOCALS, SpvOpFunction, nothing, WORDS(SpvFunctionControlMaskNone, signature));
     w->label = spv_define(m, SECTION_LOCALS, SpvOpLabel, 0, 0, NULL);
     spv_write_block(w, w->kernel->body);
-    if (w->has_loops)
+    if (w->has_loops && w->by_address)
         spv_write_loop_probe(w);
     spv_emit(m, SECTION_CODE, SpvOpReturn, 0, NULL);
     spv_emit(m, SECTION_CODE, SpvOpFunctionEnd, 0, NULL);
@@ -50,20 +57,21 @@ static void write_module(writer *w)
 static const char *emit(ir_kernel *kernel, const kiln_profile *profile, bool want_assembly,
                         backend_output *out)
 {
-    (void)profile;
     kiln_arena *arena = kernel->arena;
     ir_number(kernel);
     writer w = { .m.arena = arena,
+                 .profile = profile,
+                 .by_address = strcmp(profile->isa, "vulkan1.1") != 0,
                  .kernel = kernel,
                  .values = NEW(arena, spv_id, kernel->inst_count),
                  .vars = NEW(arena, spv_id, kernel->var_count) };
     write_module(&w);
     size_t count;
-    const uint32_t *words = spv_link(&w.m, SPIRV_1_5, &count);
+    const uint32_t *words = spv_link(&w.m, w.by_address ? SPIRV_1_5 : SPIRV_1_3, &count);
     *out = (backend_output){ (const unsigned char *)words, count * sizeof *words, "main", w.features };
 
     const char *fault = NULL;
-    spv_context context = spvContextCreate(SPV_ENV_VULKAN_1_2);
+    spv_context context = spvContextCreate(w.by_address ? SPV_ENV_VULKAN_1_2 : SPV_ENV_VULKAN_1_1);
     spv_diagnostic diagnostic = NULL;
     spv_text text = NULL;
     if (spvValidateBinary(context, words, count, &diagnostic) != SPV_SUCCESS)

@@ -1,5 +1,5 @@
 /* Arguments, tiling data, and global and shared memory. The arguments are push constants, seen as an array of
-   words; global memory is reached by address. */
+   words; global memory is reached by address, or else through bindings.c. */
 #include "codegen/spirv/writer.h"
 
 #include <kiln/package.h>
@@ -18,11 +18,8 @@ spv_id spv_argument_word(writer *w, spv_id index)
         spv_id count =
             spv_u32(w, inline_tiling_word(w->kernel) + ceil_div(w->kernel->tiling_inline_bytes, 4));
         spv_id array = spv_define(&w->m, SECTION_GLOBALS, SpvOpTypeArray, 0, WORDS(word, count));
-        spv_id block = spv_define(&w->m, SECTION_GLOBALS, SpvOpTypeStruct, 0, WORDS(array));
         decorate(w, array, SpvDecorationArrayStride, 4);
-        decorate(w, block, SpvDecorationBlock);
-        decorate_member(w, block, 0, SpvDecorationOffset, 0);
-        w->arguments = spv_global(w, SpvStorageClassPushConstant, block);
+        w->arguments = spv_global(w, SpvStorageClassPushConstant, spv_block_of(w, array, MEMORY_PLAIN));
     }
     spv_id type = spv_pointer(w, SpvStorageClassPushConstant, word), zero = spv_u32(w, 0);
     return op(w, SpvOpLoad, word, op(w, SpvOpAccessChain, type, w->arguments, zero, index));
@@ -40,31 +37,41 @@ static spv_id argument_pair(writer *w, uint32_t word)
     return spv_join_words(w, low, spv_argument_word(w, spv_u32(w, word + 1)));
 }
 
-static spv_id base_address(writer *w, const ir_inst *access)
+spv_id spv_pointer_word(writer *w, const ir_inst *access, uint32_t half)
 {
     const ir_inst *number = access->args[IR_ARG_POINTER];
-    uint32_t first = FIRST_POINTER_WORD + 2 * (uint32_t)access->slot->first_pointer;
+    uint32_t first = FIRST_POINTER_WORD + 2 * (uint32_t)access->slot->first_pointer + half;
     if (number->op == IR_CONST)
-        return argument_pair(w, first + 2 * (uint32_t)number->imm);
+        return spv_argument_word(w, spv_u32(w, first + 2 * number->imm));
     spv_id word = spv_type(w, IR_I32),
            twice = op(w, SpvOpIAdd, word, w->values[number->id], w->values[number->id]);
-    spv_id low = spv_argument_word(w, op(w, SpvOpIAdd, word, twice, spv_u32(w, first)));
-    return spv_join_words(w, low, spv_argument_word(w, op(w, SpvOpIAdd, word, twice, spv_u32(w, first + 1))));
+    return spv_argument_word(w, op(w, SpvOpIAdd, word, twice, spv_u32(w, first)));
 }
 
-/* Promises are decorations of a struct's member, so the element is wrapped in one. */
+memory_kind spv_memory_kind(const ir_slot *slot)
+{
+    bool written = slot->abi.written || (slot->aliases && slot->aliases->abi.written);
+    return slot->coherent ? MEMORY_COHERENT : written ? MEMORY_PLAIN : MEMORY_READ_ONLY;
+}
+
+spv_id spv_block_of(writer *w, spv_id member, memory_kind kind)
+{
+    spv_id block = spv_define(&w->m, SECTION_GLOBALS, SpvOpTypeStruct, 0, WORDS(member));
+    decorate(w, block, SpvDecorationBlock);
+    decorate_member(w, block, 0, SpvDecorationOffset, 0);
+    if (kind != MEMORY_PLAIN)
+        decorate_member(w, block, 0,
+                        kind == MEMORY_COHERENT ? SpvDecorationCoherent : SpvDecorationNonWritable);
+    return block;
+}
+
 spv_id spv_pointer_at(writer *w, spv_id address, spv_id element, memory_kind kind)
 {
     uint32_t i = 0;
     while (i < w->views.count && (w->views.at[i].element != element || w->views.at[i].kind != kind))
         i++;
     if (i == w->views.count) {
-        spv_id block = spv_define(&w->m, SECTION_GLOBALS, SpvOpTypeStruct, 0, WORDS(element));
-        decorate(w, block, SpvDecorationBlock);
-        decorate_member(w, block, 0, SpvDecorationOffset, 0);
-        if (kind != MEMORY_PLAIN)
-            decorate_member(w, block, 0,
-                            kind == MEMORY_COHERENT ? SpvDecorationCoherent : SpvDecorationNonWritable);
+        spv_id block = spv_block_of(w, element, kind);
         PUSH(w->m.arena, w->views,
              { element, kind, spv_pointer(w, SpvStorageClassPhysicalStorageBuffer, block) });
     }
@@ -96,6 +103,10 @@ spv_id spv_write_tiling(writer *w, const ir_inst *inst)
         return bytes == 8 ? argument_pair(w, word)
                           : field_of_word(w, inst, spv_argument_word(w, spv_u32(w, word)));
     }
+    if (!w->by_address) {
+        spv_id start = spv_argument_word(w, spv_u32(w, inline_tiling_word(kernel) - 2));
+        return field_of_word(w, inst, spv_bound_tiling_word(w, start, w->values[offset->id]));
+    }
     spv_id wide = spv_type(w, IR_I64), unit = spv_type(w, bytes == 8 ? IR_I64 : IR_I32),
            at = w->values[offset->id];
     if (bytes < 4)
@@ -109,20 +120,17 @@ spv_id spv_write_tiling(writer *w, const ir_inst *inst)
 
 static spv_id global_pointer(writer *w, const ir_inst *access, spv_id type)
 {
-    const ir_slot *slot = access->slot;
     spv_id wide = spv_type(w, IR_I64), offset = spv_operand(w, access, IR_ARG_OFFSET);
     int64_t bytes = ir_element_bytes(access->element);
     if (access->args[IR_ARG_OFFSET]->type == IR_I32)
         offset = op(w, SpvOpSConvert, wide, offset);
     offset = op(w, SpvOpIMul, wide, offset, spv_constant(w, IR_I64, bytes));
-    spv_id address = op(w, SpvOpIAdd, wide, base_address(w, access), offset);
+    spv_id low = spv_pointer_word(w, access, 0),
+           base = spv_join_words(w, low, spv_pointer_word(w, access, 1));
+    spv_id address = op(w, SpvOpIAdd, wide, base, offset);
     if (access->imm)
         address = op(w, SpvOpIAdd, wide, address, spv_constant(w, IR_I64, access->imm * bytes));
-    bool written = slot->abi.written || (slot->aliases && slot->aliases->abi.written);
-    return spv_pointer_at(w, address, type,
-                          slot->coherent ? MEMORY_COHERENT
-                          : written      ? MEMORY_PLAIN
-                                         : MEMORY_READ_ONLY);
+    return spv_pointer_at(w, address, type, spv_memory_kind(access->slot));
 }
 
 static spv_id shared_pointer(writer *w, const ir_inst *access)
@@ -164,7 +172,11 @@ static spv_id write_unmasked(writer *w, const ir_inst *inst, spv_id value_type)
 {
     uint32_t bytes = (uint32_t)ir_element_bytes(inst->element), width = (uint32_t)inst->width;
     spv_id type = bytes < 4 ? spv_integer(w, 8 * bytes) : value_type;
-    spv_id pointer = inst->slot->shared ? shared_pointer(w, inst) : global_pointer(w, inst, type);
+    if (inst->slot->abi.texel_bytes)
+        return spv_fetch_texel(w, inst, type);
+    spv_id pointer = inst->slot->shared ? shared_pointer(w, inst)
+                     : w->by_address    ? global_pointer(w, inst, type)
+                                        : spv_bound_pointer(w, inst, type);
     if (inst->op == IR_ATOMIC)
         return write_atomic(w, inst, pointer);
     if (inst->op == IR_LOAD) {

@@ -48,7 +48,8 @@ spv_id spv_global(writer *w, SpvStorageClass storage, spv_id type)
 {
     spv_id variable =
         spv_define(&w->m, SECTION_GLOBALS, SpvOpVariable, spv_pointer(w, storage, type), WORDS(storage));
-    PUSH(w->m.arena, w->interface, variable);
+    if (w->by_address || storage == SpvStorageClassInput) /* SPIR-V 1.3 lists only those */
+        PUSH(w->m.arena, w->interface, variable);
     return variable;
 }
 

@@ -15,7 +15,14 @@ typedef struct {
 } memory_view;
 
 typedef struct {
+    uint32_t binding;
+    spv_id element, variable;
+} bound_view;
+
+typedef struct {
     spv_module m;
+    const kiln_profile *profile;
+    bool by_address; /* Vulkan 1.2; else 1.1, with descriptors */
     const ir_kernel *kernel;
     spv_id *values, *vars; /* by id */
     spv_id label;          /* of the block being written */
@@ -23,6 +30,7 @@ typedef struct {
     spv_id builtins[SpvBuiltInSubgroupLocalInvocationId + 1];
     KILN_LIST(spv_id) interface;
     KILN_LIST(memory_view) views;
+    KILN_LIST(bound_view) bindings;
     uint64_t features;
     bool has_loops;
 } writer;
@@ -86,6 +94,17 @@ spv_id spv_write_access(writer *w, const ir_inst *inst);
 /* A pointer to the `element` at a 64-bit address. */
 spv_id spv_pointer_at(writer *w, spv_id address, spv_id element, memory_kind kind);
 spv_id spv_join_words(writer *w, spv_id low, spv_id high);
+
+/* The low (0) or high (1) word of the argument that stands for an access's pointer. */
+spv_id spv_pointer_word(writer *w, const ir_inst *access, uint32_t half);
+memory_kind spv_memory_kind(const ir_slot *slot);
+/* A struct of one member, which is what promises about memory are made on. */
+spv_id spv_block_of(writer *w, spv_id member, memory_kind kind);
+
+/* bindings.c */
+spv_id spv_bound_pointer(writer *w, const ir_inst *access, spv_id type);
+spv_id spv_bound_tiling_word(writer *w, spv_id start, spv_id offset);
+spv_id spv_fetch_texel(writer *w, const ir_inst *load, spv_id type);
 
 /* loop_probe.c */
 void spv_write_loop_probe(writer *w);
