@@ -15,6 +15,10 @@
 /* Keeps only the combinations for which a constant condition holds. */
 #define KILN_TYPES_WHERE(...) enum { kiln_types_allowed = (__VA_ARGS__) }
 
+/* For what no constant expression can vary, such as the length of a list of knob sets: with T bound to f16,
+   KILN_BY_TYPE(SETS_, T, f32) is the macro SETS_kiln_f16. `first` is as in KILN_TYPE. */
+#define KILN_BY_TYPE(prefix, name, first) KILN_JOIN_(prefix, KILN_SECOND_(KILN_BIND_##name, kiln_##first, ))
+
 /* The prototype is a struct. Host functions get it filled in. */
 #define KILN_OP(name) \
     enum { kiln_first_status_ = __COUNTER__ + 1 }; \
