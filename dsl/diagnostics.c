@@ -80,7 +80,8 @@ void fail_at(unit *u, CXCursor where, const char *format, ...)
         where = site->call->cursor;
     report(u, clang_getCursorLocation(where), "error", message);
     for (; site && site->call; site = site->outer)
-        report(u, clang_getCursorLocation(site->call->cursor), "note", "called from here");
+        if (position_of(u, site->call->cursor).line != position_of(u, where).line)
+            report(u, clang_getCursorLocation(site->call->cursor), "note", "called from here");
     report_binding(u);
     u->calls = NULL;
     longjmp(u->failed, 1);

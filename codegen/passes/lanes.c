@@ -57,6 +57,9 @@ static void assign_group(axis_groups groups, const axis_group *group, int lanes)
     for (uint32_t i = group->axes.count; i-- > 0;) {
         axis *class = root_of(group->axes.at[i]);
         left -= class->layout.lane_bits;
+        if (!class->assigned && count > 0 &&
+            open[0]->layout.run > 1) /* its runs would cost the inner axis lanes */
+            class->layout.run = 1;
         if (!class->assigned && !class->serial && count < MOST_AXES) {
             open[count++] = class;
             turns = min64(turns * runs_of(class), INT32_MAX);

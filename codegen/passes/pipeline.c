@@ -27,6 +27,7 @@ static const struct {
     { "remove_dead_code", remove_dead_code },
     { "vectorise", vectorise },
     { "choose_layouts", choose_layouts },
+    { "vectorise", vectorise },
     { "allocate_shared", allocate_shared },
     { "insert_barriers", insert_barriers },
     { "distribute", distribute },

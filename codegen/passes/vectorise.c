@@ -2,13 +2,16 @@
 
    That takes an offset of the form index + (a multiple of the group's size), and a mask and branches that the
    whole group agrees on. Where a proof comes down to a field of the tiling data being such a multiple, that
-   becomes a fact for the plan to check; if it does not hold, the general build runs. */
+   becomes a fact for the plan to check; if it does not hold, the general build runs.
+
+   The pass runs before layout, to say which runs would pay, and again after it, to widen within the runs that
+   it got. */
 #include "codegen/passes/passes.h"
 
 enum { WIDEST_BYTES = 16, MOST_STEPS = 2000, MOST_FACTS = 32 };
 
 typedef struct {
-    const ir_inst *each;
+    ir_inst *each;
     int64_t width;
     manifest_fact facts[MOST_FACTS];
     int fact_count;
@@ -149,30 +152,40 @@ static void widen(ir_kernel *kernel, const proof *p, ir_inst *access)
         add_fact(kernel, p->facts[i]);
     manifest_slot *abi = &access->slot->abi;
     abi->alignment = (uint32_t)max64(abi->alignment, p->width * ir_element_bytes(access->element));
-    for (ir_inst *inst = access; inst != p->each->parent->owner; inst = inst->parent->owner)
+    for (ir_inst *inst = access; inst != p->each; inst = inst->parent->owner)
         inst->width = (int)max64(inst->width, p->width);
     ir_each_nested(inst, p->each->blocks)
         if (ir_has(inst, OP_PURE) && p->known_same[inst->id] == p->number)
             inst->width = (int)max64(inst->width, p->width);
 }
 
-void vectorise(ir_kernel *kernel, const lowering_options *options)
+/* Before layout, an EACH has none, and only learns how wide a run it would like. */
+static void find_wide_accesses(ir_kernel *kernel)
 {
-    if (!options->fast)
-        return;
     ir_number(kernel);
     proof p = { .known_same = NEW(kernel->arena, int, kernel->inst_count) };
     ir_each_nested(inst, kernel->body) {
+        if (inst->op == IR_EACH)
+            inst->width = 1;
         if ((inst->op != IR_LOAD && inst->op != IR_STORE) || !(p.each = ir_enclosing_each(inst)))
             continue;
         int bytes = ir_element_bytes(inst->element);
-        for (p.width = WIDEST_BYTES / bytes; p.width > 1 && p.width * bytes >= 4; p.width /= 2) {
+        p.width = min64(WIDEST_BYTES / bytes, p.each->layout ? p.each->layout->run : WIDEST_BYTES);
+        for (; p.width > 1 && p.width * bytes >= 4; p.width /= 2) {
             p.fact_count = p.steps = 0;
             p.number++;
-            if (prove(&p, inst)) {
+            if (!prove(&p, inst))
+                continue;
+            p.each->width = (int)max64(p.each->width, p.width);
+            if (p.each->layout)
                 widen(kernel, &p, inst);
-                break;
-            }
+            break;
         }
     }
+}
+
+void vectorise(ir_kernel *kernel, const lowering_options *options)
+{
+    if (options->fast)
+        find_wide_accesses(kernel);
 }

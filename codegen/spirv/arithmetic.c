@@ -99,6 +99,14 @@ static spv_id half_type(writer *w)
     return spv_intern(&w->m, SpvOpTypeFloat, 0, WORDS(16));
 }
 
+/* Unless told not to, Mesa drops a conversion to f16 and back. */
+static spv_id convert_exactly(writer *w, spv_id type, spv_id x)
+{
+    spv_id result = op(w, SpvOpFConvert, type, x);
+    decorate(w, result, SpvDecorationNoContraction);
+    return result;
+}
+
 spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
 {
     spv_id type = spv_type(w, inst->type), x = spv_operand(w, inst, 0),
@@ -125,11 +133,11 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
                       op(w, SpvOpExtInst, spv_vector(w, type, 2), w->glsl, GLSLstd450UnpackHalf2x16, x),
                       (uint32_t)inst->imm);
         spv_id half = half_type(w), both = op(w, SpvOpBitcast, spv_vector(w, half, 2), x);
-        return op(w, SpvOpFConvert, type, op(w, SpvOpCompositeExtract, half, both, (uint32_t)inst->imm));
+        return convert_exactly(w, type, op(w, SpvOpCompositeExtract, half, both, (uint32_t)inst->imm));
     }
     case IR_PACK_F16: {
         spv_id both = op(w, SpvOpCompositeConstruct, spv_vector(w, spv_type(w, IR_F32), 2), x, y);
-        return op(w, SpvOpBitcast, type, op(w, SpvOpFConvert, spv_vector(w, half_type(w), 2), both));
+        return op(w, SpvOpBitcast, type, convert_exactly(w, spv_vector(w, half_type(w), 2), both));
     }
     default: break;
     }

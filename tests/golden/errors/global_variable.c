@@ -1,0 +1,8 @@
+#include "../one_kernel.h"
+
+static int calls;
+
+KILN_KERNEL kernel(PARAMETERS)
+{
+    y[0] = calls++;
+}

@@ -1,0 +1,7 @@
+#include "../one_kernel.h"
+
+KILN_KERNEL kernel(PARAMETERS)
+{
+    goto done;
+done:;
+}

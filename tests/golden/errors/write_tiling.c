@@ -1,0 +1,6 @@
+#include "../one_kernel.h"
+
+KILN_KERNEL kernel(PARAMETERS)
+{
+    t.n -= SIZE;
+}

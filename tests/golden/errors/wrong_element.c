@@ -1,0 +1,6 @@
+#define PARAMETERS const int32_t *x, float *y
+#include "../one_kernel.h"
+
+KILN_KERNEL kernel(const int32_t *x, float *y)
+{
+}
