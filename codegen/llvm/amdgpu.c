@@ -135,14 +135,47 @@ static const llvm_target amdgpu = {
     .lower_special = lower_special,
 };
 
+static void declare_frugal_kernel(llvm_lowering *l, uint32_t argument_bytes)
+{
+    declare_kernel(l, argument_bytes);
+    LLVMAddTargetDependentFunctionAttr(l->function, "amdgpu-sched-strategy", "iterative-minreg");
+}
+
+/* The metadata is MessagePack, where a count of zero is one zero byte after its key. */
+static bool counts_none(blob object, const char *key)
+{
+    return memmem(object.data, object.bytes, key, strlen(key) + 1);
+}
+
+/* LLVM's usual scheduler starts all the scalar loads of a stretch at once, and may then run out of scalar
+   registers. If that is a kernel's only trouble, a scheduler that saves registers gets a try. */
+static const char *compile(ir_kernel *kernel, const kiln_profile *profile, blob *object,
+                           const char **assembly)
+{
+    const char *features = must_format(kernel->arena, "+wavefrontsize%u", profile->subgroup_size);
+    const char *failure = llvm_compile(&amdgpu, profile, features, kernel, object, assembly);
+    if (failure || counts_none(*object, ".sgpr_spill_count") || !counts_none(*object, ".vgpr_spill_count"))
+        return failure;
+
+    llvm_target frugal = amdgpu;
+    frugal.declare_kernel = declare_frugal_kernel;
+    blob second;
+    const char *listing = NULL;
+    failure = llvm_compile(&frugal, profile, features, kernel, &second, assembly ? &listing : NULL);
+    if (!failure && counts_none(second, ".sgpr_spill_count") && counts_none(second, ".vgpr_spill_count")) {
+        *object = second;
+        if (assembly)
+            *assembly = listing;
+    }
+    return failure;
+}
+
 static const char *emit(ir_kernel *kernel, const kiln_profile *profile, bool want_assembly,
                         backend_output *out)
 {
     *out = (backend_output){ .entry = kernel->name };
-    const char *features = must_format(kernel->arena, "+wavefrontsize%u", profile->subgroup_size);
     blob object, linked;
-    const char *failure =
-        llvm_compile(&amdgpu, profile, features, kernel, &object, want_assembly ? &out->assembly : NULL);
+    const char *failure = compile(kernel, profile, &object, want_assembly ? &out->assembly : NULL);
     if (failure)
         return failure;
     subprocess lld = { kernel->arena };
