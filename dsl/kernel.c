@@ -6,7 +6,7 @@
 
 static const place *pointer_argument(translator *t, const manifest_operator *op, const kernel_parameter *p)
 {
-    ir_slot *slot = ir_add_slot(t->b->kernel, (ir_slot){ .abi = p->slot });
+    ir_slot *slot = ir_add_slot(t->b->kernel, (ir_slot){ .abi = p->slot, .element = p->element });
     const manifest_member *m = find_member(op, p->slot.name);
     if (m && m->flags & MEMBER_OPTIONAL)
         PUSH(t->arena, t->optional_slots, slot);

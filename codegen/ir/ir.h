@@ -75,6 +75,7 @@ typedef struct ir_slot {
     manifest_slot abi;
     int first_pointer;       /* its place in kiln_kernel_args.pointers, once the kernel is finished */
     struct ir_slot *aliases; /* the slot whose memory it may share */
+    kiln_dtype element;      /* as declared; KILN_NO_TYPE for the status and for further inputs */
     bool wants_texels;
     bool shared;
     kiln_dtype shared_element; /* every access has this size */

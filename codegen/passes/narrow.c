@@ -8,6 +8,9 @@ static ir_inst *visit(ir_rewriter *r, const ir_inst *old)
 {
     if (!ir_is_access(old) || ir_operand(r, old, IR_ARG_OFFSET)->op == IR_CONST)
         return ir_copy(r, old);
+    if (ir_element_bytes(old->element) <
+        ir_element_bytes(old->slot->element)) /* cast, it has more elements */
+        return ir_copy(r, old);
     ir_inst *args[IR_MAX_OPERANDS];
     ir_operands(r, old, args);
     args[IR_ARG_OFFSET] = ir_resize(&r->b, IR_I32, args[IR_ARG_OFFSET]);

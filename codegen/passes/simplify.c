@@ -156,6 +156,15 @@ static ir_inst *access_variable(simplifier *s, const ir_inst *old)
     return NULL;
 }
 
+/* Assignments move to the end of a flattened branch, which a read that could not be forwarded would miss. */
+static bool is_set_before(const ir_inst *get)
+{
+    for (const ir_inst *inst = get->previous; inst; inst = inst->previous)
+        if (inst->op == IR_SET && inst->var == get->var)
+            return constant_index(get->var, get->args) == NOT_CONSTANT;
+    return false;
+}
+
 static bool may_run_in_vain(const ir_builder *b, const ir_inst *inst, bool may_mask)
 {
     switch (inst->op) {
@@ -172,7 +181,7 @@ static bool may_run_in_vain(const ir_builder *b, const ir_inst *inst, bool may_m
         for (int axis = 0; axis < inst->var->rank; axis++)
             if (!ir_within(inst->args[axis], 0, inst->var->extents[axis] - 1))
                 return false;
-        return true;
+        return !is_set_before(inst);
     default: return ir_has(inst, OP_PURE) && (!ir_has(inst, OP_COSTLY) || inst->args[1]->low > 0);
     }
 }
@@ -185,7 +194,8 @@ static bool is_worth_flattening(const ir_builder *b, const ir_inst *branch)
         ir_each(inst, &branch->blocks[arm]) {
             if (!may_run_in_vain(b, inst, varies && !b->kernel->lane_stage))
                 return false;
-            cost += inst->op != IR_VAR && inst->op != IR_GET;
+            if ((cost += inst->op != IR_VAR && inst->op != IR_GET) > FLATTEN_VARYING)
+                return false;
         }
     return cost <= (varies ? FLATTEN_VARYING : FLATTEN_UNIFORM);
 }

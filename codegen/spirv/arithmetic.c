@@ -107,6 +107,24 @@ static spv_id convert_exactly(writer *w, spv_id type, spv_id x)
     return result;
 }
 
+static bool keeps_one_half(int64_t mask)
+{
+    return mask >> 32 == -1 || (int32_t)mask == -1;
+}
+
+/* lavapipe 26 splits such an AND in halves, and at 16 lanes crashes as it joins them; so this subtracts
+ * instead. */
+static spv_id mask_one_half(writer *w, spv_id x, int64_t mask)
+{
+    spv_id word = spv_type(w, IR_I32), wide = spv_type(w, IR_I64);
+    int shift = mask >> 32 == -1 ? 0 : 32;
+    spv_id half = op(w, SpvOpUConvert, word, shift ? high_word(w, x) : x);
+    spv_id dropped =
+        op(w, SpvOpUConvert, wide, op(w, SpvOpBitwiseAnd, word, half, spv_u32(w, ~mask >> shift)));
+    return op(w, SpvOpISub, wide, x,
+              shift ? op(w, SpvOpShiftLeftLogical, wide, dropped, spv_u32(w, 32)) : dropped);
+}
+
 spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
 {
     spv_id type = spv_type(w, inst->type), x = spv_operand(w, inst, 0),
@@ -115,12 +133,9 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
     case IR_UMULHI: return multiply_high(w, inst->type, x, y);
     case IR_SREM: /* Vulkan leaves OpSRem undefined for negative operands */
         return op(w, SpvOpISub, type, x, op(w, SpvOpIMul, type, op(w, SpvOpSDiv, type, x, y), y));
-    case IR_AND: /* lavapipe 26 splits a 64-bit x & -4 in halves, and at 16 lanes crashes as it joins them */
-        if (inst->type == IR_I64 && inst->args[1]->op == IR_CONST && inst->args[1]->imm >> 32 == -1) {
-            spv_id word = spv_type(w, IR_I32), dropped = spv_u32(w, (uint32_t)~inst->args[1]->imm);
-            spv_id rest = op(w, SpvOpBitwiseAnd, word, op(w, SpvOpUConvert, word, x), dropped);
-            return op(w, SpvOpISub, type, x, op(w, SpvOpUConvert, type, rest));
-        }
+    case IR_AND:
+        if (inst->type == IR_I64 && inst->args[1]->op == IR_CONST && keeps_one_half(inst->args[1]->imm))
+            return mask_one_half(w, x, inst->args[1]->imm);
         break;
     case IR_CLZ: {
         spv_id highest = op(w, SpvOpExtInst, type, w->glsl, GLSLstd450FindUMsb, x);

@@ -214,6 +214,12 @@ CASE(structs_and_pointers)
         z[4 * i + 1] = copy.corners[0].x + (int)sizeof table + (int)sizeof(box);
         z[4 * i + 2] = sum_of(table, 20, classify) + sum_of(s + i / 2, 3, classify);
         z[4 * i + 3] = ((const uint8_t *)a)[i] + ((const int16_t *)a)[i];
+        int few[4] = { 1, 2, 3, 4 }, picked = 0;
+        if (s[i] > 0) {
+            few[2] = s[i];
+            picked = few[i & 3];
+        }
+        y[i] = picked + 100 * few[2];
         g[i] = copy.weight + flat.weight;
     }
 }
