@@ -10,7 +10,7 @@ project(kiln LANGUAGES C)
 
 option(KILN_SANITIZE "Build everything, operators too, with AddressSanitizer and UBSan" OFF)
 option(KILN_TESTS "Build the tests, which need Criterion" ON)
-set(KILN_OP_TARGETS "vulkan,twin" CACHE STRING "The profiles that the operator library is compiled for")
+set(KILN_OP_TARGETS "vulkan,vulkan1.1,twin" CACHE STRING "The profiles that the operator library is compiled for")
 
 set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)

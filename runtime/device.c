@@ -38,13 +38,15 @@ kiln_status kiln_device_count(const char *name, size_t *count, kiln_error *error
     return status ? status : driver->count(count, error);
 }
 
-static kiln_status open_at(const kiln_driver *driver, size_t index, kiln_device **device, kiln_error *error)
+static kiln_status open_at(const kiln_driver *driver, size_t index, const kiln_profile *imposed,
+                           kiln_device **device, kiln_error *error)
 {
-    kiln_status status = driver->open(index, device, error);
+    kiln_status status = driver->open(index, imposed, device, error);
     if (status)
         return status;
     (*device)->driver = driver;
-    snprintf((*device)->name, sizeof((*device)->name), "%s:%zu", driver->name, index);
+    snprintf((*device)->name, sizeof((*device)->name), "%s:%zu%s%s", driver->name, index, imposed ? "@" : "",
+             imposed ? imposed->name : "");
     return KILN_OK;
 }
 
@@ -55,7 +57,7 @@ static kiln_status open_best(kiln_device **best, kiln_error *error)
     kiln_status status = KILN_NOT_FOUND;
     for (size_t i = 0; i < DRIVER_COUNT && (!*best || (*best)->software); i++) {
         kiln_device *device;
-        status = open_at(drivers[i], 0, &device, error);
+        status = open_at(drivers[i], 0, NULL, &device, error);
         if (status == KILN_NOT_FOUND)
             continue;
         if (status) {
@@ -81,21 +83,25 @@ kiln_status kiln_device_open(const char *name, kiln_device **device, kiln_error 
     if (!name)
         return open_best(device, error);
 
-    size_t length = strcspn(name, ":"), index = 0;
+    size_t length = strcspn(name, ":@"), index = 0;
     const kiln_driver *driver;
     kiln_status status = find_driver(name, length, &driver, error);
     if (status)
         return status;
-    if (name[length]) {
+    if (name[length] == ':') {
         const char *digits = name + length + 1;
         size_t count = strspn(digits, "0123456789");
-        if (count == 0 || count > 9 || digits[count])
+        if (count == 0 || count > 9 || (digits[count] && digits[count] != '@'))
             return kiln_fail(error, KILN_INVALID,
                              "bad device '%s': after the colon comes an index, as in %s:0", name,
                              driver->name);
         index = strtoul(digits, NULL, 10);
     }
-    return open_at(driver, index, device, error);
+    const char *at = strchr(name, '@');
+    const kiln_profile *imposed = NULL;
+    if (at && (status = kiln_profile_find(at + 1, &imposed, error)))
+        return status;
+    return open_at(driver, index, imposed, device, error);
 }
 
 void kiln_device_close(kiln_device *device)

@@ -49,12 +49,14 @@ typedef struct {
     uint32_t blocks[3];     /* none is 0; the driver runs a large grid in parts */
     kiln_kernel_args *args; /* first_block is the driver's to set */
     uint32_t arg_bytes;
+    const kiln_binding *bindings; /* what each address in `args` stands for; zeros if there is no memory */
 } driver_launch;
 
 struct kiln_driver {
     const char *name;
     kiln_status (*count)(size_t *count, kiln_error *error);
-    kiln_status (*open)(size_t index, kiln_device **device, kiln_error *error);
+    /* With `imposed`, the device takes on that profile, or refuses. */
+    kiln_status (*open)(size_t index, const kiln_profile *imposed, kiln_device **device, kiln_error *error);
     void (*close)(kiln_device *device);
 
     kiln_status (*buffer_create)(kiln_device *device, uint64_t bytes, kiln_buffer **buffer,

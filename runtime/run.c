@@ -111,24 +111,29 @@ static kiln_status queue_launch(const kiln_plan *plan, uint32_t index, const kil
     kiln_kernel_args *args = __builtin_alloca_with_align(bytes, 128);
     *args = (kiln_kernel_args){ 0 };
 
+    kiln_binding bindings[SCHEDULE_MAX_POINTERS + 1];
     uint64_t *next = args->pointers;
     for (uint32_t i = 0; i < launch->pointer_count; i++) {
         scheduled_pointer pointer = launch->pointers[i];
-        uint64_t address = pointer.kind == POINTER_WORKSPACE ? address_of(workspace) + pointer.at : 0;
-        if (pointer.kind == POINTER_TENSOR) {
-            args->present |= 1U << i;
-            address =
-                plan->schedule.tensors.at[pointer.at].count ? address_of(tensors[pointer.at]) : EMPTY_ADDRESS;
-        }
-        *next++ = address;
+        bool present = pointer.kind == POINTER_TENSOR;
+        args->present |= (uint32_t)present << i;
+        bindings[i] = (kiln_binding){ 0 };
+        if (present && plan->schedule.tensors.at[pointer.at].count)
+            bindings[i] = tensors[pointer.at];
+        if (pointer.kind == POINTER_WORKSPACE && plan->schedule.workspace_bytes)
+            bindings[i] = (kiln_binding){ workspace.buffer, workspace.offset + pointer.at };
+        *next++ = present && !bindings[i].buffer ? EMPTY_ADDRESS : address_of(bindings[i]);
     }
+    bindings[launch->pointer_count] = (kiln_binding){ plan->constants.buffer, plan->constants.offset };
     if (launch->build->tiling_by_address)
-        *next++ = address_of((kiln_binding){ plan->constants.buffer, plan->constants.offset });
+        *next++ = address_of(bindings[launch->pointer_count]);
     memcpy(next, plan->schedule.tiling, launch->build->tiling_inline_bytes);
 
-    driver_launch command = {
-        plan->kernels[index], { launch->blocks[0], launch->blocks[1], launch->blocks[2] }, args, bytes
-    };
+    driver_launch command = { plan->kernels[index],
+                              { launch->blocks[0], launch->blocks[1], launch->blocks[2] },
+                              args,
+                              bytes,
+                              bindings };
     return plan->device->driver->launch(stream, &command, error);
 }
 

@@ -39,8 +39,13 @@ static kiln_status count_devices(size_t *count, kiln_error *error)
     return KILN_OK;
 }
 
-static kiln_status open_device(size_t index, kiln_device **device, kiln_error *error)
+static kiln_status open_device(size_t index, const kiln_profile *imposed, kiln_device **device,
+                               kiln_error *error)
 {
+    if (imposed)
+        return kiln_fail(error, KILN_INVALID,
+                         "the twin cannot stand in for %s; only a Vulkan device takes a profile",
+                         imposed->name);
     if (index >= DEVICE_COUNT)
         return kiln_fail(error, KILN_NOT_FOUND, "there is no twin:%zu, only twin:0 and twin:1", index);
     const kiln_profile *profile;

@@ -1,6 +1,7 @@
 /* Finds each launch its build: the first for the profile's isa whose needs the device meets and whose
    assumptions the plan can vouch for. Then says where each of that build's pointers leads. */
 #include "tiling/planner.h"
+#include "tiling/profiles.h"
 
 #include <inttypes.h>
 
@@ -86,16 +87,11 @@ static const char *check_fact(planner *p, const attempt *a, const manifest_fact 
 
 static const char *check_device(planner *p, const manifest_build *build)
 {
-    static const char *const features[] = { "64-bit integers", "f16 conversion", "8-bit storage",
-                                            "16-bit storage", "texel buffers" };
     const kiln_profile *profile = p->request->profile;
     uint64_t missing = build->features & ~profile->features;
     uint32_t pointers = count_pointers(build), bytes = kiln_argument_bytes(build, pointers);
-    if (missing) {
-        size_t bit = (size_t)__builtin_ctzll(missing);
-        return planner_reason(p, "it needs %s, which the device lacks",
-                              bit < sizeof features / sizeof *features ? features[bit] : "a feature");
-    }
+    if (missing)
+        return planner_reason(p, "it needs %s, which the device lacks", kiln_feature_name(missing));
     if (build->lanes > profile->max_lanes)
         return planner_reason(p, "it needs %u lanes, and the device has %u", build->lanes,
                               profile->max_lanes);

@@ -89,6 +89,16 @@ const kiln_profile *kiln_profile_at(size_t index)
     return index < PROFILE_COUNT ? &profiles[index] : NULL;
 }
 
+const char *kiln_feature_name(uint64_t features)
+{
+    static const char *const names[] = { "64-bit integers", "f16 conversion", "8-bit storage",
+                                         "16-bit storage", "texel buffers" };
+    for (size_t bit = 0; bit < sizeof names / sizeof *names; bit++)
+        if (features >> bit & 1)
+            return names[bit];
+    return "a feature";
+}
+
 const char *kiln_mali_model(const char *name)
 {
     static const char *const brands[] = { "Mali-", "Immortalis-" };

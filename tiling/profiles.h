@@ -20,4 +20,7 @@ const kiln_profile *kiln_profile_named(const char *name);
 /* What follows "Mali-" or "Immortalis-" in a name, or NULL if it is no Mali's. */
 const char *kiln_mali_model(const char *name);
 
+/* Words for the lowest of some KILN_FEATURE_* bits. */
+const char *kiln_feature_name(uint64_t features);
+
 #endif

@@ -8,7 +8,7 @@ static kiln_status count_devices(size_t *count, kiln_error *error)
 {
     vk_api vk;
     vk_physical *list = NULL;
-    kiln_status status = kiln_vk_open_api(&vk, error);
+    kiln_status status = kiln_vk_open_api(&vk, VK_API_VERSION_1_3, error);
     if (!status)
         status = kiln_vk_list_devices(&vk, &list, count, error);
     free(list);
@@ -32,7 +32,35 @@ static kiln_status choose_physical(vk_device *d, size_t index, kiln_error *error
     return status;
 }
 
-static kiln_status create_device(vk_device *d, kiln_error *error)
+static kiln_status create_device(vk_device *d, const void *chain, const VkPhysicalDeviceFeatures *features,
+                                 const char *extension, kiln_error *error)
+{
+    const vk_physical *p = &d->physical;
+    VkDeviceQueueCreateInfo queue = { VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
+                                      .queueFamilyIndex = p->queue_family, .queueCount = 1,
+                                      .pQueuePriorities = &(float){ 1 } };
+    VkDeviceCreateInfo info = {
+        VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
+        .pNext = chain,
+        .queueCreateInfoCount = 1,
+        .pQueueCreateInfos = &queue,
+        .enabledExtensionCount = extension != NULL,
+        .ppEnabledExtensionNames = &extension,
+        .pEnabledFeatures = features,
+    };
+    VkDevice handle;
+    kiln_status status =
+        kiln_vk_check(d->vk.CreateDevice(p->handle, &info, NULL, &handle), "open the device", error);
+    if (status)
+        return status;
+    d->handle = handle;
+    status = kiln_vk_load_device_functions(&d->vk, handle, !takes_descriptors(&d->base.profile), error);
+    if (!status)
+        d->vk.GetDeviceQueue(handle, p->queue_family, 0, &d->queue);
+    return status;
+}
+
+static kiln_status create_for_addresses(vk_device *d, kiln_error *error)
 {
     const vk_physical *p = &d->physical;
     VkPhysicalDeviceSubgroupSizeControlFeatures subgroups = p->subgroup_features;
@@ -53,30 +81,28 @@ static kiln_status create_device(vk_device *d, kiln_error *error)
     };
     VkPhysicalDeviceFeatures features = { .shaderInt64 = p->features.shaderInt64,
                                           .shaderInt16 = p->features.shaderInt16 };
-    VkDeviceQueueCreateInfo queue = { VK_STRUCTURE_TYPE_DEVICE_QUEUE_CREATE_INFO,
-                                      .queueFamilyIndex = p->queue_family, .queueCount = 1,
-                                      .pQueuePriorities = &(float){ 1 } };
-    const char *extension = VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME;
-    VkDeviceCreateInfo info = {
-        VK_STRUCTURE_TYPE_DEVICE_CREATE_INFO,
-        .pNext = &features11,
-        .queueCreateInfoCount = 1,
-        .pQueueCreateInfos = &queue,
-        .enabledExtensionCount =
-            subgroups.computeFullSubgroups && p->properties.apiVersion < VK_API_VERSION_1_3,
-        .ppEnabledExtensionNames = &extension,
-        .pEnabledFeatures = &features,
+    bool by_extension = subgroups.computeFullSubgroups && p->properties.apiVersion < VK_API_VERSION_1_3;
+    return create_device(d, &features11, &features,
+                         by_extension ? VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME : NULL, error);
+}
+
+/* Nothing is enabled beyond the profile, so the validation layer objects to a binary that asks for more. */
+static kiln_status create_for_descriptors(vk_device *d, kiln_error *error)
+{
+    const vk_physical *p = &d->physical;
+    uint64_t wanted = d->base.profile.features;
+    VkPhysicalDevice8BitStorageFeatures storage8 = { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES,
+                                                     .storageBuffer8BitAccess = VK_TRUE };
+    VkPhysicalDevice16BitStorageFeatures storage16 = {
+        VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_16BIT_STORAGE_FEATURES,
+        .pNext = wanted & KILN_FEATURE_STORAGE8 ? &storage8 : NULL,
+        .storageBuffer16BitAccess = (wanted & KILN_FEATURE_STORAGE16) != 0,
     };
-    VkDevice handle;
-    kiln_status status =
-        kiln_vk_check(d->vk.CreateDevice(p->handle, &info, NULL, &handle), "open the device", error);
-    if (status)
-        return status;
-    d->handle = handle;
-    status = kiln_vk_load_device_functions(&d->vk, handle, error);
-    if (!status)
-        d->vk.GetDeviceQueue(handle, p->queue_family, 0, &d->queue);
-    return status;
+    VkPhysicalDeviceFeatures features = { .shaderStorageBufferArrayDynamicIndexing =
+                                              p->features.shaderStorageBufferArrayDynamicIndexing };
+    const char *extension =
+        storage16.pNext && p->has_8bit_storage ? VK_KHR_8BIT_STORAGE_EXTENSION_NAME : NULL;
+    return create_device(d, &storage16, &features, extension, error);
 }
 
 static void close_device(kiln_device *device)
@@ -92,8 +118,14 @@ static void close_device(kiln_device *device)
     free(d);
 }
 
-static kiln_status open_device(size_t index, kiln_device **device, kiln_error *error)
+static kiln_status open_device(size_t index, const kiln_profile *imposed, kiln_device **device,
+                               kiln_error *error)
 {
+    bool as_1_1 = imposed && takes_descriptors(imposed);
+    if (imposed && !as_1_1 && strcmp(imposed->isa, "vulkan") != 0)
+        return kiln_fail(error, KILN_INVALID,
+                         "%s is not a Vulkan profile, so no Vulkan device can stand in for it",
+                         imposed->name);
     vk_device *d = calloc(1, sizeof *d);
     if (!d)
         return kiln_vk_check(VK_ERROR_OUT_OF_HOST_MEMORY, "open the device", error);
@@ -101,8 +133,11 @@ static kiln_status open_device(size_t index, kiln_device **device, kiln_error *e
         (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
 
     kiln_status status;
-    if ((status = kiln_vk_open_api(&d->vk, error)) || (status = choose_physical(d, index, error)) ||
-        (status = kiln_vk_describe(&d->physical, &d->base, error)) || (status = create_device(d, error)) ||
+    if ((status = kiln_vk_open_api(&d->vk, as_1_1 ? VK_API_VERSION_1_1 : VK_API_VERSION_1_3, error)) ||
+        (status = choose_physical(d, index, error)) ||
+        (status = kiln_vk_describe(&d->physical, imposed, &d->base, error)) ||
+        (status = takes_descriptors(&d->base.profile) ? create_for_descriptors(d, error)
+                                                      : create_for_addresses(d, error)) ||
         (status = kiln_vk_prepare_kernels(d, error))) {
         close_device(&d->base);
         return status;

@@ -39,7 +39,7 @@ kiln_status kiln_vk_check(VkResult result, const char *action, kiln_error *error
     if (!(vk->name = (PFN_vk##name)find(owner, "vk" #name))) \
         missing = "vk" #name;
 
-kiln_status kiln_vk_open_api(vk_api *vk, kiln_error *error)
+kiln_status kiln_vk_open_api(vk_api *vk, uint32_t latest_version, kiln_error *error)
 {
     /* Drivers leave exit handlers and threads behind, so the loader is never unmapped. */
     *vk = (vk_api){ .library = dlopen("libvulkan.so.1", RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE) };
@@ -50,8 +50,14 @@ kiln_status kiln_vk_open_api(vk_api *vk, kiln_error *error)
     if (!create)
         return kiln_fail(error, KILN_NOT_FOUND, "libvulkan.so.1 is not a Vulkan loader");
 
+    PFN_vkEnumerateInstanceVersion ask =
+        (PFN_vkEnumerateInstanceVersion)find(NULL, "vkEnumerateInstanceVersion");
+    if (!ask || ask(&vk->version) || vk->version < VK_API_VERSION_1_1)
+        return kiln_fail(error, KILN_NOT_FOUND, "the Vulkan loader is too old: it lacks Vulkan 1.1");
+    vk->version = smaller(vk->version, latest_version);
+
     VkApplicationInfo application = { VK_STRUCTURE_TYPE_APPLICATION_INFO, .pEngineName = "Kiln",
-                                      .apiVersion = VK_API_VERSION_1_3 };
+                                      .apiVersion = vk->version };
     VkInstanceCreateInfo info = { VK_STRUCTURE_TYPE_INSTANCE_CREATE_INFO, .pApplicationInfo = &application };
     VkInstance owner;
     kiln_status status = kiln_vk_check(create(&info, NULL, &owner), "start", error);
@@ -65,11 +71,14 @@ kiln_status kiln_vk_open_api(vk_api *vk, kiln_error *error)
                    : KILN_OK;
 }
 
-kiln_status kiln_vk_load_device_functions(vk_api *vk, VkDevice owner, kiln_error *error)
+kiln_status kiln_vk_load_device_functions(vk_api *vk, VkDevice owner, bool addresses, kiln_error *error)
 {
     PFN_vkGetDeviceProcAddr find = vk->GetDeviceProcAddr;
     const char *missing = NULL;
     VK_DEVICE_FUNCTIONS(LOAD)
+    if (addresses) {
+        LOAD(GetBufferDeviceAddress)
+    }
     return missing ? kiln_fail(error, KILN_UNSUPPORTED, "the Vulkan driver lacks %s", missing) : KILN_OK;
 }
 

@@ -51,7 +51,8 @@ static VkResult back_with_memory(vk_device *d, vk_memory_kind kind, vk_buffer *b
 
     VkMemoryAllocateFlagsInfo flags = { VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_FLAGS_INFO,
                                         .flags = VK_MEMORY_ALLOCATE_DEVICE_ADDRESS_BIT };
-    VkMemoryAllocateInfo info = { VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO, &flags, needs.size,
+    VkMemoryAllocateInfo info = { VK_STRUCTURE_TYPE_MEMORY_ALLOCATE_INFO,
+                                  takes_descriptors(&d->base.profile) ? NULL : &flags, needs.size,
                                   (uint32_t)type };
     VkDeviceMemory memory;
     VkResult result =
@@ -66,14 +67,24 @@ static VkResult back_with_memory(vk_device *d, vk_memory_kind kind, vk_buffer *b
     return d->vk.BindBufferMemory(d->handle, buffer->handle, memory, 0);
 }
 
+/* It is aligned already, so the buffer's origin is 0. */
+static uint64_t make_up_address(vk_device *d, uint64_t bytes)
+{
+    return BUFFER_ALIGNMENT +
+           atomic_fetch_add(&d->addresses_used, (bytes / BUFFER_ALIGNMENT + 1) * BUFFER_ALIGNMENT);
+}
+
 kiln_status kiln_vk_allocate(vk_device *d, uint64_t bytes, vk_memory_kind kind, vk_buffer *buffer,
                              kiln_error *error)
 {
+    bool descriptors = takes_descriptors(&d->base.profile);
     VkBufferCreateInfo info = {
         VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO,
         .size = bytes + BUFFER_ALIGNMENT,
-        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT |
-                 VK_BUFFER_USAGE_TRANSFER_SRC_BIT | VK_BUFFER_USAGE_TRANSFER_DST_BIT,
+        .usage = VK_BUFFER_USAGE_STORAGE_BUFFER_BIT | VK_BUFFER_USAGE_TRANSFER_SRC_BIT |
+                 VK_BUFFER_USAGE_TRANSFER_DST_BIT |
+                 (descriptors ? VK_BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT
+                              : VK_BUFFER_USAGE_SHADER_DEVICE_ADDRESS_BIT),
     };
     *buffer = (vk_buffer){ { &d->base, bytes } };
     VkBuffer handle;
@@ -93,7 +104,8 @@ kiln_status kiln_vk_allocate(vk_device *d, uint64_t bytes, vk_memory_kind kind, 
     }
 
     VkBufferDeviceAddressInfo which = { VK_STRUCTURE_TYPE_BUFFER_DEVICE_ADDRESS_INFO, .buffer = handle };
-    uint64_t address = d->vk.GetBufferDeviceAddress(d->handle, &which);
+    uint64_t address =
+        descriptors ? make_up_address(d, bytes) : d->vk.GetBufferDeviceAddress(d->handle, &which);
     buffer->origin = -address % BUFFER_ALIGNMENT;
     buffer->base.address = address + buffer->origin;
     buffer->mapped = mapped ? (unsigned char *)mapped + buffer->origin : NULL;

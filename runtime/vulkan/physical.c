@@ -2,10 +2,8 @@
    kernels, and puts the rest in order: discrete GPUs, other hardware, software. */
 #include "runtime/vulkan/vulkan.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum { MAX_DEVICES = 64, MAX_QUEUE_FAMILIES = 32 };
 
@@ -26,6 +24,33 @@ static bool has(extension_list extensions, const char *name)
     ((item).sType = VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_##type, (item).pNext = (head).pNext, \
      (head).pNext = &(item))
 
+/* Vulkan 1.1 has a struct for each matter, and some only by an extension. Their answers go where 1.2 puts
+   them, so that the rest of the driver looks in one place. */
+static void query_as_1_1(const vk_api *vk, extension_list extensions, vk_physical *p)
+{
+    VkPhysicalDeviceProperties2 properties = { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2 };
+    VkPhysicalDeviceFeatures2 features = { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_FEATURES_2 };
+    VkPhysicalDeviceMaintenance3Properties memory = { 0 };
+    VkPhysicalDeviceDriverProperties driver = { 0 };
+    VkPhysicalDevice16BitStorageFeatures storage16 = { 0 };
+    VkPhysicalDevice8BitStorageFeatures storage8 = { 0 };
+    CHAIN(properties, memory, MAINTENANCE_3_PROPERTIES);
+    CHAIN(features, storage16, 16BIT_STORAGE_FEATURES);
+    if (has(extensions, VK_KHR_DRIVER_PROPERTIES_EXTENSION_NAME))
+        CHAIN(properties, driver, DRIVER_PROPERTIES);
+    if (p->has_8bit_storage)
+        CHAIN(features, storage8, 8BIT_STORAGE_FEATURES);
+    vk->GetPhysicalDeviceProperties2(p->handle, &properties);
+    vk->GetPhysicalDeviceFeatures2(p->handle, &features);
+
+    p->properties11.maxMemoryAllocationSize = memory.maxMemoryAllocationSize;
+    p->properties12.driverID = driver.driverID;
+    memcpy(p->properties12.driverName, driver.driverName, sizeof driver.driverName);
+    memcpy(p->properties12.driverInfo, driver.driverInfo, sizeof driver.driverInfo);
+    p->features11.storageBuffer16BitAccess = storage16.storageBuffer16BitAccess;
+    p->features12.storageBuffer8BitAccess = storage8.storageBuffer8BitAccess;
+}
+
 static void query_limits(const vk_api *vk, extension_list extensions, vk_physical *p)
 {
     VkPhysicalDeviceProperties2 properties = { VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_PROPERTIES_2 };
@@ -36,10 +61,15 @@ static void query_limits(const vk_api *vk, extension_list extensions, vk_physica
     VkPhysicalDeviceShaderCoreBuiltinsPropertiesARM arm = { 0 };
     bool version13 = p->properties.apiVersion >= VK_API_VERSION_1_3;
 
-    CHAIN(properties, p->properties11, VULKAN_1_1_PROPERTIES);
-    CHAIN(properties, p->properties12, VULKAN_1_2_PROPERTIES);
-    CHAIN(features, p->features11, VULKAN_1_1_FEATURES);
-    CHAIN(features, p->features12, VULKAN_1_2_FEATURES);
+    p->has_8bit_storage = has(extensions, VK_KHR_8BIT_STORAGE_EXTENSION_NAME);
+    if (p->properties.apiVersion < VK_API_VERSION_1_2) {
+        query_as_1_1(vk, extensions, p);
+    } else {
+        CHAIN(properties, p->properties11, VULKAN_1_1_PROPERTIES);
+        CHAIN(properties, p->properties12, VULKAN_1_2_PROPERTIES);
+        CHAIN(features, p->features11, VULKAN_1_1_FEATURES);
+        CHAIN(features, p->features12, VULKAN_1_2_FEATURES);
+    }
     if (version13 || has(extensions, VK_EXT_SUBGROUP_SIZE_CONTROL_EXTENSION_NAME)) {
         CHAIN(properties, p->subgroups, SUBGROUP_SIZE_CONTROL_PROPERTIES);
         CHAIN(features, p->subgroup_features, SUBGROUP_SIZE_CONTROL_FEATURES);
@@ -85,7 +115,8 @@ static VkResult query(const vk_api *vk, VkPhysicalDevice handle, vk_physical *p)
 {
     *p = (vk_physical){ .handle = handle, .queue_family = VK_QUEUE_FAMILY_IGNORED };
     vk->GetPhysicalDeviceProperties(handle, &p->properties);
-    if (p->properties.apiVersion < VK_API_VERSION_1_2)
+    p->properties.apiVersion = smaller(p->properties.apiVersion, vk->version);
+    if (p->properties.apiVersion < VK_API_VERSION_1_1)
         return VK_SUCCESS;
 
     extension_list extensions = { 0 };
@@ -105,14 +136,10 @@ static VkResult query(const vk_api *vk, VkPhysicalDevice handle, vk_physical *p)
 
 static const char *first_lack(const vk_physical *p)
 {
-    if (p->properties.apiVersion < VK_API_VERSION_1_2)
-        return "Vulkan 1.2";
+    if (p->properties.apiVersion < VK_API_VERSION_1_1)
+        return "Vulkan 1.1";
     if (p->queue_family == VK_QUEUE_FAMILY_IGNORED)
         return "a compute queue";
-    if (!p->features12.bufferDeviceAddress)
-        return "bufferDeviceAddress";
-    if (!p->properties12.shaderSignedZeroInfNanPreserveFloat32)
-        return "shaderSignedZeroInfNanPreserveFloat32";
     return NULL;
 }
 
@@ -160,67 +187,4 @@ kiln_status kiln_vk_list_devices(const vk_api *vk, vk_physical **list, size_t *c
     *list = usable;
     *count = kept;
     return KILN_OK;
-}
-
-static kiln_vendor vendor_of(uint32_t pci_id)
-{
-    switch (pci_id) {
-    case 0x10de: return KILN_VENDOR_NVIDIA;
-    case 0x1002: return KILN_VENDOR_AMD;
-    case 0x13b5: return KILN_VENDOR_ARM;
-    case 0x8086: return KILN_VENDOR_INTEL;
-    default: return KILN_VENDOR_OTHER;
-    }
-}
-
-static uint64_t features_of(const vk_physical *p)
-{
-    const VkPhysicalDeviceVulkan12Properties *floats = &p->properties12;
-    uint64_t features = 0;
-    if (p->features.shaderInt64)
-        features |= KILN_FEATURE_INT64;
-    if (p->features12.shaderFloat16 && floats->shaderRoundingModeRTEFloat16 &&
-        floats->shaderSignedZeroInfNanPreserveFloat16 &&
-        floats->roundingModeIndependence != VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_NONE)
-        features |= KILN_FEATURE_FLOAT16;
-    if (p->features12.storageBuffer8BitAccess)
-        features |= KILN_FEATURE_STORAGE8;
-    if (p->features11.storageBuffer16BitAccess)
-        features |= KILN_FEATURE_STORAGE16;
-    return features;
-}
-
-kiln_status kiln_vk_describe(const vk_physical *physical, kiln_device *device, kiln_error *error)
-{
-    const kiln_profile *named;
-    kiln_status status = kiln_profile_find("vulkan", &named, error);
-    if (status)
-        return status;
-    const VkPhysicalDeviceProperties *properties = &physical->properties;
-    const VkPhysicalDeviceLimits *limits = &properties->limits;
-    device->software = properties->deviceType == VK_PHYSICAL_DEVICE_TYPE_CPU;
-    snprintf(device->description, sizeof device->description, "%.190s, %.60s %.120s", properties->deviceName,
-             physical->properties12.driverName, physical->properties12.driverInfo);
-
-    kiln_profile *profile = &device->profile;
-    *profile = *named;
-    profile->vendor = vendor_of(properties->vendorID);
-    profile->features = features_of(physical);
-    long cores = device->software ? sysconf(_SC_NPROCESSORS_ONLN) : (long)physical->cores;
-    if (cores > 0)
-        profile->cores = (uint32_t)cores;
-    profile->subgroup_size = physical->properties11.subgroupSize;
-    profile->max_lanes = smaller(limits->maxComputeWorkGroupInvocations, limits->maxComputeWorkGroupSize[0]);
-    profile->shared_bytes = limits->maxComputeSharedMemorySize;
-    profile->argument_bytes = smaller(limits->maxPushConstantsSize, MAX_ARGUMENT_BYTES);
-    profile->max_buffer_bytes = physical->max_allocation_bytes - BUFFER_ALIGNMENT;
-    return KILN_OK;
-}
-
-/* Old releases give 1 as their driverVersion, so the release is read from "Mesa 22.3.6 (LLVM 15.0.6)". */
-bool kiln_vk_cuts_loops_short(const vk_physical *physical)
-{
-    const char *info = physical->properties12.driverInfo;
-    return physical->properties12.driverID == VK_DRIVER_ID_MESA_LLVMPIPE &&
-           strtol(info + strcspn(info, "0123456789"), NULL, 10) < 26;
 }

@@ -10,6 +10,7 @@ enum { WORK_STAGES = VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | VK_PIPELINE_STAGE_TR
 typedef struct batch {
     VkCommandBuffer commands;
     VkFence fence;
+    vk_pool *pools; /* of its launches' descriptors */
     bool submitted;
     struct batch *next;
 } batch;
@@ -73,6 +74,7 @@ void kiln_vk_stream_destroy(kiln_stream *stream)
     for (batch *b = s->batches, *next; b; b = next) {
         next = b->next;
         d->vk.DestroyFence(d->handle, b->fence, NULL);
+        kiln_vk_destroy_pools(d, b->pools);
         free(b);
     }
     d->vk.DestroyCommandPool(d->handle, s->pool, NULL);
@@ -115,6 +117,7 @@ static VkResult begin_batch(vk_stream *s)
         (result = d->vk.ResetCommandBuffer(b->commands, 0)) ||
         (result = d->vk.BeginCommandBuffer(b->commands, &info)))
         return result;
+    kiln_vk_empty_pools(d, b->pools);
     s->recording = b;
     return VK_SUCCESS;
 }
@@ -196,8 +199,8 @@ kiln_status kiln_vk_launch(kiln_stream *stream, const driver_launch *launch, kil
     if (!s->launched)
         s->loops_cut = kiln_vk_loops_cut(d);
     s->launched = true;
-    kiln_vk_record_launch(d, commands, launch);
-    return KILN_OK;
+    return kiln_vk_check(kiln_vk_record_launch(d, commands, &s->recording->pools, launch),
+                         "bind a kernel's buffers", error);
 }
 
 kiln_status kiln_vk_clear(kiln_stream *stream, kiln_binding to, uint64_t bytes, kiln_error *error)

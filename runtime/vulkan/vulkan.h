@@ -1,21 +1,27 @@
 /* What the files of the Vulkan driver share.
 
-   loader.c     opens the Vulkan loader, and words its results
-   physical.c   lists the devices, and turns one into a profile
-   device.c     opens and closes a device; the driver's table
-   memory.c     buffers, copies to and from the host, plans' constants
-   kernel.c     pipelines, and the commands of a launch
-   stream.c     command buffers, the queue, timers
+   loader.c       opens the Vulkan loader, and words its results
+   physical.c     lists the devices
+   profile.c      turns one into a profile
+   device.c       opens and closes a device; the driver's table
+   memory.c       buffers, copies to and from the host, plans' constants
+   kernel.c       pipelines, and the commands of a launch
+   descriptors.c  descriptor sets
+   stream.c       command buffers, the queue, timers
 
-   A kernel reaches memory through device addresses in its push constants, so there are no descriptors. */
+   A kernel of the isa "vulkan" reaches memory through device addresses in its push constants. One of the isa
+   "vulkan1.1" takes descriptors, and then the driver uses nothing of Vulkan 1.2. */
 #ifndef KILN_VULKAN_H
 #define KILN_VULKAN_H
 
 #include "runtime/driver.h"
 #include "runtime/error.h"
+#include "tiling/profiles.h"
+#include "tiling/schedule.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #define VK_NO_PROTOTYPES
 #include <vulkan/vulkan_core.h>
@@ -29,25 +35,29 @@
 
 #define VK_DEVICE_FUNCTIONS(F) \
     F(DestroyDevice) F(GetDeviceQueue) F(QueueSubmit) \
-    F(CreateBuffer) F(DestroyBuffer) F(GetBufferMemoryRequirements) F(GetBufferDeviceAddress) \
+    F(CreateBuffer) F(DestroyBuffer) F(GetBufferMemoryRequirements) F(CreateBufferView) F(DestroyBufferView) \
     F(AllocateMemory) F(FreeMemory) F(BindBufferMemory) F(MapMemory) \
     F(CreateShaderModule) F(DestroyShaderModule) F(CreatePipelineLayout) F(DestroyPipelineLayout) \
     F(CreateComputePipelines) F(DestroyPipeline) \
+    F(CreateDescriptorSetLayout) F(DestroyDescriptorSetLayout) F(CreateDescriptorPool) \
+    F(DestroyDescriptorPool) F(ResetDescriptorPool) F(AllocateDescriptorSets) F(UpdateDescriptorSets) \
     F(CreateCommandPool) F(DestroyCommandPool) F(AllocateCommandBuffers) F(ResetCommandBuffer) \
     F(BeginCommandBuffer) F(EndCommandBuffer) \
     F(CreateFence) F(DestroyFence) F(ResetFences) F(GetFenceStatus) F(WaitForFences) \
     F(CreateQueryPool) F(DestroyQueryPool) F(GetQueryPoolResults) \
     F(CmdPipelineBarrier) F(CmdBindPipeline) F(CmdPushConstants) F(CmdDispatch) F(CmdFillBuffer) \
-    F(CmdCopyBuffer) F(CmdResetQueryPool) F(CmdWriteTimestamp)
+    F(CmdCopyBuffer) F(CmdResetQueryPool) F(CmdWriteTimestamp) F(CmdBindDescriptorSets)
 /* clang-format on */
 
 /* An instance, and the functions of one device made from it. */
 typedef struct {
     void *library;
     VkInstance instance;
+    uint32_t version; /* the latest that may be used through it */
 #define DECLARE(name) PFN_vk##name name;
     VK_INSTANCE_FUNCTIONS(DECLARE)
     VK_DEVICE_FUNCTIONS(DECLARE)
+    DECLARE(GetBufferDeviceAddress) /* NULL where kernels take descriptors */
 #undef DECLARE
 } vk_api;
 
@@ -63,6 +73,7 @@ typedef struct {
     VkPhysicalDeviceVulkan11Features features11;
     VkPhysicalDeviceVulkan12Features features12;
     VkPhysicalDeviceSubgroupSizeControlFeatures subgroup_features;
+    bool has_8bit_storage; /* as an extension */
     uint64_t max_allocation_bytes;
     uint32_t cores;        /* 0 where Vulkan does not tell */
     uint32_t queue_family; /* VK_QUEUE_FAMILY_IGNORED if none can compute */
@@ -72,6 +83,7 @@ typedef struct {
 enum {
     BUFFER_ALIGNMENT = 256,
     MAX_ARGUMENT_BYTES = 256,
+    MAX_DESCRIPTORS = SCHEDULE_MAX_POINTERS + 1, /* and the tiling data */
     KERNEL_BUCKETS = 251,
 };
 
@@ -91,6 +103,8 @@ typedef struct {
     vk_physical physical;
     VkDevice handle;
     atomic_uint allocations;
+    _Atomic uint64_t addresses_used; /* with descriptors, buffers get made-up ones, to tell overlaps by */
+    vk_buffer placeholder;           /* and this stands for absent tensors */
 
     pthread_mutex_t queue_lock;
     VkQueue queue;
@@ -103,15 +117,14 @@ typedef struct {
     vk_slab *slabs;
 
     pthread_mutex_t kernel_lock; /* also guards `loops_cut` */
-    VkPipelineLayout layout;
     driver_kernel *kernels[KERNEL_BUCKETS];
     vk_buffer loop_probe; /* only where the driver cuts loops short */
     uint64_t loops_cut;
 } vk_device;
 
 /* loader.c */
-kiln_status kiln_vk_open_api(vk_api *vk, kiln_error *error);
-kiln_status kiln_vk_load_device_functions(vk_api *vk, VkDevice owner, kiln_error *error);
+kiln_status kiln_vk_open_api(vk_api *vk, uint32_t latest_version, kiln_error *error);
+kiln_status kiln_vk_load_device_functions(vk_api *vk, VkDevice owner, bool addresses, kiln_error *error);
 void kiln_vk_close_api(vk_api *vk);
 /* The status for a result. A failure leaves the message "Vulkan cannot <action>: <why>". */
 kiln_status kiln_vk_check(VkResult result, const char *action, kiln_error *error);
@@ -119,8 +132,11 @@ kiln_status kiln_vk_check(VkResult result, const char *action, kiln_error *error
 /* physical.c */
 /* Gives the usable devices, best first, for the caller to free; KILN_NOT_FOUND if there is none. */
 kiln_status kiln_vk_list_devices(const vk_api *vk, vk_physical **list, size_t *count, kiln_error *error);
-/* Sets the device's profile, description and `software`. */
-kiln_status kiln_vk_describe(const vk_physical *physical, kiln_device *device, kiln_error *error);
+
+/* profile.c */
+/* Sets the device's profile, description and `software`. `imposed` may be NULL. */
+kiln_status kiln_vk_describe(const vk_physical *physical, const kiln_profile *imposed, kiln_device *device,
+                             kiln_error *error);
 bool kiln_vk_cuts_loops_short(const vk_physical *physical);
 
 /* memory.c */
@@ -138,6 +154,27 @@ kiln_status kiln_vk_constants_create(kiln_device *device, const void *data, uint
                                      driver_constants *constants, kiln_error *error);
 void kiln_vk_constants_destroy(driver_constants constants);
 
+/* descriptors.c */
+typedef struct {
+    uint16_t binding;
+    uint8_t element, texel_bytes;
+} vk_descriptor;
+typedef struct {
+    uint32_t count;
+    vk_descriptor at[MAX_DESCRIPTORS]; /* in the order of a launch's bindings, and then zeros */
+} vk_descriptors;
+typedef struct vk_pool vk_pool;
+vk_descriptors kiln_vk_descriptors_of(const manifest_build *build);
+kiln_status kiln_vk_check_descriptors(const vk_physical *p, const vk_descriptors *list, kiln_error *error);
+VkResult kiln_vk_create_set_layout(const vk_device *d, const vk_descriptors *list,
+                                   VkDescriptorSetLayout *layout);
+/* Takes a set from the pools, which may grow, and says how far into its descriptor each binding lies. */
+VkResult kiln_vk_make_set(const vk_device *d, vk_pool **pools, VkDescriptorSetLayout layout,
+                          const vk_descriptors *list, const kiln_binding *bindings, uint64_t *remainders,
+                          VkDescriptorSet *set);
+void kiln_vk_empty_pools(const vk_device *d, vk_pool *pools);
+void kiln_vk_destroy_pools(const vk_device *d, vk_pool *pools);
+
 /* kernel.c */
 typedef struct {
     uint32_t size; /* for KILN_SPEC_SUBGROUP_SIZE */
@@ -148,7 +185,8 @@ kiln_status kiln_vk_prepare_kernels(vk_device *d, kiln_error *error);
 void kiln_vk_release_kernels(vk_device *d);
 kiln_status kiln_vk_kernel_load(kiln_device *device, const manifest_build *build, kiln_native_kernel *native,
                                 driver_kernel **kernel, kiln_error *error);
-void kiln_vk_record_launch(const vk_device *d, VkCommandBuffer commands, const driver_launch *launch);
+VkResult kiln_vk_record_launch(const vk_device *d, VkCommandBuffer commands, vk_pool **pools,
+                               const driver_launch *launch);
 /* A count that grows whenever a kernel has found one of its loops cut short. */
 uint64_t kiln_vk_loops_cut(vk_device *d);
 
@@ -165,6 +203,11 @@ kiln_status kiln_vk_timer_create(kiln_device *device, kiln_timer **timer, kiln_e
 void kiln_vk_timer_destroy(kiln_timer *timer);
 kiln_status kiln_vk_timer_mark(kiln_timer *timer, kiln_stream *stream, bool stop, kiln_error *error);
 kiln_status kiln_vk_timer_read(kiln_timer *timer, double *seconds, kiln_error *error);
+
+static inline bool takes_descriptors(const kiln_profile *profile)
+{
+    return strcmp(profile->isa, VULKAN_1_1_ISA) == 0;
+}
 
 static inline uint64_t smaller(uint64_t a, uint64_t b)
 {

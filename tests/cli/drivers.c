@@ -21,3 +21,16 @@ Test(drivers, a_device_past_the_last_is_refused)
 {
     expect_refusal(kiln("run", "--device", "vulkan:99", EXAMPLE_SLICE), 1, "there is no vulkan:99");
 }
+
+Test(drivers, only_a_vulkan_profile_is_imposed_and_only_on_vulkan)
+{
+    expect_refusal(kiln("run", "--device", "vulkan@gfx90a", EXAMPLE_SLICE), 1,
+                   "gfx90a is not a Vulkan profile");
+    expect_refusal(kiln("run", "--device", "twin@mali-g77", EXAMPLE_SLICE), 1,
+                   "the twin cannot stand in for mali-g77");
+    expect_refusal(kiln("run", "--device", "vulkan:0@Mali-400", EXAMPLE_SLICE), 1,
+                   "unknown Mali GPU 'Mali-400'");
+    expect_refusal(kiln("run", "--device", "vulkan@", EXAMPLE_SLICE), 1, "unknown target ''");
+    expect_refusal(kiln("run", "--device", "vulkan:@mali-g77", EXAMPLE_SLICE), 1,
+                   "after the colon comes an index");
+}

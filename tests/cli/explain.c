@@ -53,6 +53,15 @@ Test(explain, says_so_when_a_package_lacks_the_target)
     expect_contains(out, "not built for this target");
 }
 
+/* With nowhere to compile, it can only have used the library's own builds. */
+Test(explain, plans_for_a_mali_without_compiling)
+{
+    const char *out = output_of(kiln_within("TMPDIR=/dev/null \"$@\"", "explain", "softmax", "--target",
+                                            "Mali-G77", "x=f16[64,128]"));
+    expect_contains(out, "\nkernel     mali-g77_fp16_softmax_");
+    expect_contains(out, "fast build");
+}
+
 Test(json, nests_and_escapes)
 {
     char *text;

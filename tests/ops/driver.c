@@ -55,8 +55,10 @@ static bool holds(kiln_buffer *buffer, uint64_t offset, const void *expected, si
 Test(driver, the_run_has_the_layer_and_the_width_that_it_asks_for)
 {
     const char *width = getenv("LP_NATIVE_VECTOR_WIDTH");
-    cr_expect(strstr(kiln_device_name(device), kiln_device_profile(device)->name) != NULL);
-    if (width && strstr(kiln_device_description(device), "llvmpipe"))
+    const char *imposed = strchr(getenv("KILN_TEST_DEVICE") ?: "", '@');
+    if (imposed)
+        cr_expect_str_eq(kiln_device_profile(device)->name, imposed + 1);
+    else if (width && strstr(kiln_device_description(device), "llvmpipe"))
         cr_expect_eq(kiln_device_profile(device)->subgroup_size, strtoul(width, NULL, 10) / 32);
     if (getenv("VK_INSTANCE_LAYERS") && device->driver == &kiln_vulkan_driver)
         cr_expect(dlopen("libVkLayer_khronos_validation.so", RTLD_LAZY | RTLD_NOLOAD) != NULL);

@@ -124,6 +124,16 @@ static const char *run_candidate(const test_case *c, bool aligned, uint32_t numb
     return failure;
 }
 
+/* No case can reach these here, so they are for the runs on other devices to cover. */
+static bool is_for_other_devices(const kiln_candidate *candidate)
+{
+    for (uint32_t i = 0; i < candidate->knob_count; i++)
+        if (strcmp(candidate->knob_names[i], "LANES") == 0 &&
+            candidate->knob_values[i] > kiln_device_profile(device)->max_lanes)
+            return true;
+    return strstr(candidate->reason ? candidate->reason : "", "it is only for ") != NULL;
+}
+
 static const char *run_candidates(const test_case *c, bool aligned)
 {
     kiln_plan *survey;
@@ -137,6 +147,8 @@ static const char *run_candidates(const test_case *c, bool aligned)
 
     const kiln_candidate *candidate;
     for (uint32_t number = 1; !failure && (candidate = kiln_plan_candidate(survey, number)); number++) {
+        if (!candidate->applicable && is_for_other_devices(candidate))
+            continue;
         known_candidate *entry = meet(candidate);
         if (!candidate->applicable || (c->effort != EVERY_CANDIDATE && !candidate->chosen))
             continue;

@@ -2,6 +2,7 @@
 #include "tests/support/support.h"
 #include "tiling/dtype.h"
 
+#include <ctype.h>
 #include <math.h>
 
 Test(dtypes, have_names_and_sizes)
@@ -58,4 +59,54 @@ Test(profiles, are_found_by_name_up_to_a_colon)
     cr_expect_eq(kiln_profile_find("gfx90", &profile, &error), KILN_NOT_FOUND);
     expect_contains(error.message, "unknown target 'gfx90'; the targets are vulkan, twin, gfx908");
     cr_expect_eq(kiln_profile_find("gfx11000", &profile, NULL), KILN_NOT_FOUND);
+}
+
+static void expect_mali(const char *name, const char *profile_name, kiln_architecture architecture)
+{
+    const kiln_profile *profile;
+    cr_assert_eq(kiln_profile_find(name, &profile, NULL), KILN_OK, "%s", name);
+    cr_expect_str_eq(profile->name, profile_name);
+    cr_expect_eq(profile->architecture, architecture, "%s", name);
+    cr_expect_str_eq(profile->isa, "vulkan1.1");
+    cr_expect_eq(profile->vendor, KILN_VENDOR_ARM);
+    cr_expect_eq(profile->features, KILN_FEATURE_STORAGE8 | KILN_FEATURE_STORAGE16 | KILN_FEATURE_TEXELS);
+}
+
+Test(profiles, every_mali_model_has_its_architecture)
+{
+    static const char *const models[][12] = {
+        [KILN_MALI_MIDGARD] = { "T600", "T700", "T800" },
+        [KILN_MALI_BIFROST] = { "G31", "G51", "G52", "G71", "G72", "G76" },
+        [KILN_MALI_VALHALL] = { "G57", "G68", "G77", "G78", "G78AE", "G310", "G510", "G610", "G615", "G710",
+                                "G715" },
+        [KILN_MALI_FIFTH_GENERATION] = { "G620", "G720" },
+    };
+    for (size_t family = 0; family < TEST_COUNT(models); family++)
+        for (const char *const *model = models[family]; *model; model++) {
+            char *name = test_format("mali-%s", *model);
+            for (char *letter = name; *letter; letter++)
+                *letter = (char)tolower(*letter);
+            expect_mali(name, name, family);
+            expect_mali(test_format("Mali-%s", *model), name, family);
+            expect_mali(test_format("ARM MALI-%s MC4", *model), name, family);
+            expect_mali(test_format("Immortalis-%s", *model), name, family);
+        }
+}
+
+Test(profiles, other_mali_names_go_by_their_letter_or_are_refused)
+{
+    expect_mali("Mali-G715-Immortalis MC11", "mali-g715", KILN_MALI_VALHALL);
+    expect_mali("Mali-T880", "mali-txxx", KILN_MALI_MIDGARD);
+    const char *const later[] = { "mali-g999", "Mali-G7", "Mali-G711", "Mali-G78A", "Immortalis-G925 MC12" };
+    for (size_t i = 0; i < TEST_COUNT(later); i++)
+        expect_mali(later[i], "mali-gxxx", KILN_MALI_FIFTH_GENERATION);
+
+    const kiln_profile *profile;
+    kiln_error error;
+    const char *const unknown[] = { "Mali-400 MP", "mali-", "Immortalis-X1", "Mali- G77" };
+    for (size_t i = 0; i < TEST_COUNT(unknown); i++) {
+        cr_expect_eq(kiln_profile_find(unknown[i], &profile, &error), KILN_NOT_FOUND);
+        expect_contains(error.message, test_format("unknown Mali GPU '%s'", unknown[i]));
+    }
+    cr_expect_eq(kiln_profile_find("Somali-G77", &profile, NULL), KILN_NOT_FOUND);
 }

@@ -201,6 +201,30 @@ Test(builds, may_be_refusals)
     cr_expect_not(kiln_plan_candidate(explain(7), 2)->applicable);
 }
 
+Test(selection, passes_over_a_variant_for_other_isas)
+{
+    const char *isas[] = { "gfx90a", "vulkan1.1" };
+    toy_manifest.operators.at[TOY_SCALE].signatures.at[0].variants.at[1].isas = (manifest_words){ isas, 2 };
+    cr_expect_str_eq(winner(explain(4)), "4");
+    expect_reason(explain(4), 2, "it is only for gfx90a, vulkan1.1, not twin");
+    toy_options.profile = kiln_profile_named("mali-g52");
+    cr_expect_str_eq(winner(explain(4)), "2");
+}
+
+Test(builds, read_texels_only_of_a_tensor_that_is_aligned_and_small_enough)
+{
+    toy_general_build.slots.at[0].texel_bytes = 8;
+    kiln_profile small = *kiln_profile_named("twin");
+    toy_options.profile = &small;
+    small.max_texels = 4;
+    cr_expect_str_eq(winner(explain(7)), "2");
+    expect_reason(explain(9), 2, "scale_tiles: x has 5 texels, and the device reads at most 4");
+    kiln_arg x = F32("x", 7);
+    x.alignment = 4;
+    expect_reason(toy_plan("scale", &x, 1), 2,
+                  "scale_tiles: it reads x as texels, which must be aligned to 8 bytes");
+}
+
 Test(builds, must_fit_the_device)
 {
     toy_general_build.lanes = 256;

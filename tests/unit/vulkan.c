@@ -41,8 +41,10 @@ static VkResult get_devices(VkInstance instance, uint32_t *count, VkPhysicalDevi
 static VkResult get_extensions(VkPhysicalDevice p, const char *layer, uint32_t *count,
                                VkExtensionProperties *at)
 {
-    (void)p, (void)layer, (void)at;
-    *count = 0;
+    (void)layer;
+    *count = ((vk_physical *)p)->has_8bit_storage;
+    if (at && *count)
+        *at = (VkExtensionProperties){ VK_KHR_8BIT_STORAGE_EXTENSION_NAME };
     return VK_SUCCESS;
 }
 
@@ -67,11 +69,15 @@ static void get_properties2(VkPhysicalDevice p, VkPhysicalDeviceProperties2 *pro
 {
     ANSWER(properties, VULKAN_1_1_PROPERTIES, p, properties11);
     ANSWER(properties, VULKAN_1_2_PROPERTIES, p, properties12);
+    VkPhysicalDeviceMaintenance3Properties memory = { .maxMemoryAllocationSize = 1 << 26 };
+    answer(properties, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_MAINTENANCE_3_PROPERTIES, &memory, sizeof memory);
 }
 
 static void get_features(VkPhysicalDevice p, VkPhysicalDeviceFeatures2 *features)
 {
     ANSWER(features, VULKAN_1_2_FEATURES, p, features12);
+    VkPhysicalDevice8BitStorageFeatures bytes = { .storageBuffer8BitAccess = VK_TRUE };
+    answer(features, VK_STRUCTURE_TYPE_PHYSICAL_DEVICE_8BIT_STORAGE_FEATURES, &bytes, sizeof bytes);
 }
 
 static void get_memory(VkPhysicalDevice p, VkPhysicalDeviceMemoryProperties *memory)
@@ -91,6 +97,7 @@ static void get_queues(VkPhysicalDevice p, uint32_t *count, VkQueueFamilyPropert
 }
 
 static const vk_api api = {
+    .version = VK_API_VERSION_1_3,
     .EnumeratePhysicalDevices = get_devices,
     .EnumerateDeviceExtensionProperties = get_extensions,
     .GetPhysicalDeviceProperties = get_properties,
@@ -104,7 +111,7 @@ Test(vulkan, usable_devices_are_listed_with_hardware_first)
 {
     add_device("software", VK_PHYSICAL_DEVICE_TYPE_CPU);
     add_device("integrated", VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU);
-    add_device("old", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)->properties.apiVersion = VK_API_VERSION_1_1;
+    add_device("old", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)->properties.apiVersion = VK_API_VERSION_1_0;
     add_device("discrete", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU);
     vk_physical *list;
     size_t count;
@@ -125,9 +132,9 @@ Test(vulkan, with_no_usable_device_the_message_says_what_is_lacking)
     kiln_error error;
     cr_expect_eq(kiln_vk_list_devices(&api, &list, &count, &error), KILN_NOT_FOUND);
     expect_contains(error.message, "no Vulkan driver finds a device");
-    add_device("plain", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)->features12.bufferDeviceAddress = VK_FALSE;
+    add_device("plain", VK_PHYSICAL_DEVICE_TYPE_DISCRETE_GPU)->properties.apiVersion = VK_API_VERSION_1_0;
     cr_expect_eq(kiln_vk_list_devices(&api, &list, &count, &error), KILN_NOT_FOUND);
-    expect_contains(error.message, "plain lacks bufferDeviceAddress");
+    expect_contains(error.message, "plain lacks Vulkan 1.1");
 }
 
 Test(vulkan, the_profile_has_the_limits_and_features_of_the_device)
@@ -142,7 +149,7 @@ Test(vulkan, the_profile_has_the_limits_and_features_of_the_device)
     p->properties12.shaderSignedZeroInfNanPreserveFloat16 = VK_TRUE;
     p->properties12.roundingModeIndependence = VK_SHADER_FLOAT_CONTROLS_INDEPENDENCE_ALL;
     kiln_device device;
-    cr_assert_eq(kiln_vk_describe(p, &device, NULL), KILN_OK);
+    cr_assert_eq(kiln_vk_describe(p, NULL, &device, NULL), KILN_OK);
     cr_expect_not(device.software);
     cr_expect_str_eq(device.profile.isa, "vulkan");
     cr_expect_eq(device.profile.vendor, KILN_VENDOR_NVIDIA);
@@ -151,8 +158,131 @@ Test(vulkan, the_profile_has_the_limits_and_features_of_the_device)
     cr_expect_eq(device.profile.shared_bytes, 16384);
     cr_expect_eq(device.profile.features, KILN_FEATURE_INT64, "f16 that may round otherwise is no use");
     p->properties12.shaderRoundingModeRTEFloat16 = VK_TRUE;
-    cr_assert_eq(kiln_vk_describe(p, &device, NULL), KILN_OK);
+    cr_assert_eq(kiln_vk_describe(p, NULL, &device, NULL), KILN_OK);
     cr_expect_eq(device.profile.features, KILN_FEATURE_INT64 | KILN_FEATURE_FLOAT16);
+}
+
+/* A device that can stand in for any Vulkan profile. */
+static vk_physical capable(const char *name)
+{
+    made_up_count = 0;
+    vk_physical p = *add_device(name, VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU);
+    p.properties.limits = (VkPhysicalDeviceLimits){ .maxComputeWorkGroupInvocations = 1024,
+                                                    .maxComputeWorkGroupSize = { 1024 },
+                                                    .maxComputeSharedMemorySize = 65536,
+                                                    .maxPushConstantsSize = 256,
+                                                    .maxStorageBufferRange = UINT32_MAX,
+                                                    .maxTexelBufferElements = 1 << 27 };
+    p.max_allocation_bytes = UINT64_C(1) << 33;
+    p.features.shaderInt64 = p.features11.storageBuffer16BitAccess = VK_TRUE;
+    p.features12.storageBuffer8BitAccess = p.features12.shaderFloat16 = VK_TRUE;
+    p.properties12.shaderSignedZeroInfNanPreserveFloat16 = p.properties12.shaderRoundingModeRTEFloat16 =
+        VK_TRUE;
+    return p;
+}
+
+static kiln_profile profile_of(vk_physical p, const char *imposed)
+{
+    kiln_device device;
+    kiln_error error;
+    cr_assert_eq(kiln_vk_describe(&p, imposed ? kiln_profile_named(imposed) : NULL, &device, &error), KILN_OK,
+                 "%s", error.message);
+    return device.profile;
+}
+
+static void expect_unfit(vk_physical p, const char *imposed, const char *words)
+{
+    kiln_device device;
+    kiln_error error;
+    cr_assert_eq(kiln_vk_describe(&p, imposed ? kiln_profile_named(imposed) : NULL, &device, &error),
+                 KILN_UNSUPPORTED, "%s", words);
+    expect_contains(error.message, words);
+}
+
+Test(vulkan, a_device_of_1_1_is_asked_only_what_it_knows)
+{
+    add_device("bytes", VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU)->has_8bit_storage = true;
+    add_device("none", VK_PHYSICAL_DEVICE_TYPE_INTEGRATED_GPU);
+    vk_api old_loader = api;
+    old_loader.version = VK_API_VERSION_1_1;
+    vk_physical *list;
+    size_t count;
+    cr_assert_eq(kiln_vk_list_devices(&old_loader, &list, &count, NULL), KILN_OK);
+    cr_assert_eq(count, 2);
+    cr_expect_not(list[0].features12.bufferDeviceAddress);
+    cr_expect_eq(list[0].max_allocation_bytes, 1 << 26);
+    cr_expect_str_eq(profile_of(list[0], NULL).name, "vulkan1.1");
+    cr_expect_eq(profile_of(list[0], NULL).features, KILN_FEATURE_TEXELS | KILN_FEATURE_STORAGE8);
+    cr_expect_eq(profile_of(list[1], NULL).features, KILN_FEATURE_TEXELS);
+    free(list);
+}
+
+Test(vulkan, a_mali_or_a_device_that_lacks_something_takes_descriptors)
+{
+    vk_physical lesser[] = { capable("card"), capable("card"), capable("card"), capable("Mali-G710 MC10") };
+    cr_expect_str_eq(profile_of(lesser[0], NULL).isa, "vulkan");
+    lesser[0].properties.apiVersion = VK_API_VERSION_1_1;
+    lesser[1].features12.bufferDeviceAddress = VK_FALSE;
+    lesser[2].features.shaderInt64 = VK_FALSE;
+    for (size_t i = 0; i < TEST_COUNT(lesser); i++) {
+        kiln_profile profile = profile_of(lesser[i], NULL);
+        cr_expect_str_eq(profile.isa, "vulkan1.1");
+        cr_expect_eq(profile.features, kiln_profile_named("vulkan1.1")->features);
+        cr_expect(profile.subgroup_size == 1 && profile.max_lanes == 1024);
+        cr_expect_eq(profile.max_buffer_bytes, NARROW_SLOT_ELEMENTS);
+    }
+    lesser[3].properties.limits.maxStorageBufferRange = 1 << 28;
+    kiln_profile mali = profile_of(lesser[3], NULL);
+    cr_expect_str_eq(mali.name, "mali-g710");
+    cr_expect(mali.architecture == KILN_MALI_VALHALL && mali.max_buffer_bytes == 1 << 28);
+    expect_unfit(capable("Mali-470"), NULL, "unknown Mali GPU 'Mali-470'");
+}
+
+Test(vulkan, a_profile_is_imposed_only_on_a_device_that_has_as_much)
+{
+    vk_physical p = capable("card");
+    kiln_profile imposed = profile_of(p, "mali-g71");
+    cr_expect_str_eq(imposed.name, "mali-g71");
+    cr_expect(imposed.vendor == KILN_VENDOR_ARM && imposed.architecture == KILN_MALI_BIFROST);
+    cr_expect(imposed.max_lanes == 256 && imposed.max_texels == 65536 && imposed.argument_bytes == 128);
+    cr_expect_eq(imposed.max_buffer_bytes, 1 << 27);
+    cr_expect_eq(profile_of(p, "vulkan").shared_bytes, 48 * 1024);
+    cr_expect_str_eq(profile_of(capable("Mali-G720"), "vulkan").isa, "vulkan");
+
+    p.properties.limits.maxComputeSharedMemorySize = 16384;
+    expect_unfit(p, "mali-g71",
+                 "card cannot stand in for mali-g71: it has 16384 bytes of shared memory, not 32768");
+    p.features12.storageBuffer8BitAccess = VK_FALSE;
+    expect_unfit(p, "mali-g71", "it lacks 8-bit storage");
+    p.features12.bufferDeviceAddress = VK_FALSE;
+    expect_unfit(p, "vulkan", "it lacks bufferDeviceAddress");
+
+    p = capable("llvmpipe");
+    p.properties12.driverID = VK_DRIVER_ID_MESA_LLVMPIPE;
+    strcpy(p.properties12.driverInfo, "Mesa 22.3.6");
+    expect_unfit(p, "mali-g77", "lavapipe of Mesa 22.3.6 cannot run mali-g77");
+}
+
+Test(vulkan, a_kernel_with_more_descriptors_than_the_device_binds_is_refused)
+{
+    manifest_slot slots[] = { { SLOT_TENSOR, "w", 1, .texel_bytes = 8 }, { SLOT_FURTHER, "operands", 4 } };
+    vk_descriptors list =
+        kiln_vk_descriptors_of(&(manifest_build){ .slots = { slots, 2 }, .tiling_by_address = 1 });
+    cr_assert_eq(list.count, 6);
+    cr_expect(list.at[4].binding == 1 && list.at[4].element == 3 && list.at[5].binding == 2);
+
+    vk_physical p = capable("phone");
+    VkPhysicalDeviceLimits *limits = &p.properties.limits;
+    limits->maxPerStageDescriptorStorageBuffers = 4;
+    limits->maxPerStageDescriptorSampledImages = limits->maxPerStageResources = 16;
+    kiln_error error;
+    cr_expect_eq(kiln_vk_check_descriptors(&p, &list, &error), KILN_UNSUPPORTED);
+    expect_contains(error.message, "phone lacks shaderStorageBufferArrayDynamicIndexing");
+    p.features.shaderStorageBufferArrayDynamicIndexing = VK_TRUE;
+    cr_expect_eq(kiln_vk_check_descriptors(&p, &list, &error), KILN_UNSUPPORTED);
+    expect_contains(error.message, "a kernel takes 5 storage buffers, and phone binds at most 4");
+    limits->maxPerStageDescriptorStorageBuffers = 5;
+    cr_expect_eq(kiln_vk_check_descriptors(&p, &list, &error), KILN_OK);
 }
 
 #define expect_subgroups(p, lanes, width, asked) \

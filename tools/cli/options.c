@@ -15,8 +15,7 @@ static const struct {
     int code;
     const char *name, *value, *help;
 } table[] = {
-    { DEVICE, "--device", "D",
-      "a driver with an optional index, as in vulkan:1; by default the best device" },
+    { DEVICE, "--device", "D", "as in vulkan, vulkan:1 or vulkan@mali-g77; by default the best device" },
     { TARGET, "--target", "T", "plan for this profile, with no device" },
     { OP, "--op", "NAME", "the operator, where a file holds several" },
     { KEY, "--key", "N", "take only variants with this tiling key" },

@@ -66,7 +66,8 @@ KILN_API size_t kiln_dtype_bytes(kiln_dtype dtype);
 KILN_API const char *kiln_dtype_name(kiln_dtype dtype);
 KILN_API kiln_dtype kiln_dtype_named(const char *name);
 
-/* Profiles and devices. A device's name is its driver's, with an optional index: "vulkan", "vulkan:1". */
+/* Profiles and devices. A device's name is its driver's, with an optional index: "vulkan", "vulkan:1".
+   A Vulkan device can stand in for a less capable one, whose profile it then has: "vulkan@mali-g77". */
 
 KILN_API const kiln_profile *kiln_profile_at(size_t index); /* NULL past the last */
 KILN_API kiln_status kiln_profile_find(const char *name, const kiln_profile **profile, kiln_error *error);
