@@ -22,6 +22,9 @@ typedef struct {
     int ROWS, COLS, LANES;
 } softmax_knobs;
 
+/* Where a running maximum starts. With -inf, a stretch of -inf would give NaN. */
+#define LOWEST (-__FLT_MAX__)
+
 /* Whole rows fit in a tile, so each element is read once. */
 KILN_KERNEL softmax_rows(const T *x, T *y, softmax_tiling t, KILN_KNOB ROWS, KILN_KNOB COLS)
 {
@@ -40,17 +43,60 @@ KILN_KERNEL softmax_rows(const T *x, T *y, softmax_tiling t, KILN_KNOB ROWS, KIL
     tile_store(tile_view(y, t.outer, t.length), row, 0, v);
 }
 
-/* Any length and any axis: a block takes COLS neighbouring lines, and walks them twice, ROWS elements at a
-   time. The first walk keeps a running maximum, and a sum that is rescaled whenever the maximum rises. */
-static inline void walk_twice(kiln_view x, kiln_view y, int64_t outer, int64_t col, int64_t length, int ROWS,
-                              int COLS)
+/* A row of any length, walked twice. In the first walk each lane keeps a running maximum, and a sum that is
+   rescaled whenever the maximum rises. The row's body is cut to aligned runs; the few elements around it go
+   one to a lane. */
+KILN_KERNEL softmax_long_rows(const T *x, T *y, softmax_tiling t, KILN_KNOB ROWS, KILN_KNOB LANES)
 {
+    enum { RUN = 16 / sizeof(T) };
+    const int64_t start = tile_block(0) * t.length, end = start + t.length;
+    const int64_t first = (start + RUN - 1) & -RUN, body = kiln_max((end & -RUN) - first, 0);
+    float edge[LANES], tops[LANES], sums[LANES], top, sum;
+    int64_t edge_at[LANES];
+
+    tile_each(lane, LANES) {
+        edge_at[lane] = start + lane < first ? start + lane : start + lane + body;
+        edge[lane] = edge_at[lane] < end ? (float)x[edge_at[lane]] : -INFINITY;
+        float high = fmaxf(edge[lane], LOWEST), total = expf(edge[lane] - high);
+        for (int64_t at = 0; at < body; at += ROWS * LANES * RUN) {
+            float v[ROWS][RUN], higher = high;
+            for (int i = 0; i < ROWS; i++)
+                tile_load(v[i], tile_view(x + first, body), at + (i * LANES + lane) * RUN, -INFINITY);
+            for (int k = 0; k < ROWS * RUN; k++)
+                higher = fmaxf(higher, v[k / RUN][k % RUN]);
+            total *= expf(high - higher);
+            for (int k = 0; k < ROWS * RUN; k++)
+                total += expf(v[k / RUN][k % RUN] - higher);
+            high = higher;
+        }
+        tops[lane] = high;
+        sums[lane] = total;
+    }
+    tile_row_max(top, tops);
+    tile_each(lane, LANES)
+        sums[lane] *= expf(tops[lane] - top);
+    tile_row_sum(sum, sums);
+
+    tile_each(lane, LANES)
+        if (edge_at[lane] < end)
+            y[edge_at[lane]] = (T)(expf(edge[lane] - top) * (1 / sum));
+    tile_each(k, body)
+        y[first + k] = (T)(expf((float)x[first + k] - top) * (1 / sum));
+}
+
+/* Any axis: a block takes COLS neighbouring lines, and walks them twice in the same way, ROWS elements at a
+ * time. */
+KILN_KERNEL softmax_columns(const T *x, T *y, softmax_tiling t, KILN_KNOB ROWS, KILN_KNOB COLS)
+{
+    int64_t outer = kiln_divide(tile_block(0), t.strips),
+            col = (tile_block(0) - outer * t.strips.value) * COLS;
+    kiln_view lines = tile_view(x, t.outer, t.length, t.inner);
     float v[ROWS][COLS], top[COLS], sum[COLS], part[COLS];
 
-    tile_fill(top, -__FLT_MAX__); /* not -inf, which would make NaN of a stretch of -inf */
+    tile_fill(top, LOWEST);
     tile_fill(sum, 0);
-    for (int64_t row = 0; row < length; row += ROWS) {
-        tile_load(v, x, outer, row, col, -INFINITY);
+    for (int64_t row = 0; row < t.length; row += ROWS) {
+        tile_load(v, lines, outer, row, col, -INFINITY);
         tile_reduce(part, v, 0, KILN_MAX);
         tile_each(j, COLS) {
             float higher = fmaxf(top[j], part[j]);
@@ -64,27 +110,13 @@ static inline void walk_twice(kiln_view x, kiln_view y, int64_t outer, int64_t c
         tile_each(j, COLS)
             sum[j] += part[j];
     }
-    for (int64_t row = 0; row < length; row += ROWS) {
-        tile_load(v, x, outer, row, col, 0);
+    for (int64_t row = 0; row < t.length; row += ROWS) {
+        tile_load(v, lines, outer, row, col, 0);
         tile_each(i, ROWS)
             tile_each(j, COLS)
                 v[i][j] = expf(v[i][j] - top[j]) * (1 / sum[j]);
-        tile_store(y, outer, row, col, v);
+        tile_store(tile_view(y, t.outer, t.length, t.inner), outer, row, col, v);
     }
-}
-
-KILN_KERNEL softmax_long_rows(const T *x, T *y, softmax_tiling t, KILN_KNOB COLS)
-{
-    walk_twice(tile_view(x, t.outer, t.length, 1), tile_view(y, t.outer, t.length, 1), tile_block(0), 0,
-               t.length, COLS, 1);
-}
-
-KILN_KERNEL softmax_columns(const T *x, T *y, softmax_tiling t, KILN_KNOB ROWS, KILN_KNOB COLS)
-{
-    int64_t outer = kiln_divide(tile_block(0), t.strips),
-            col = (tile_block(0) - outer * t.strips.value) * COLS;
-    walk_twice(tile_view(x, t.outer, t.length, t.inner), tile_view(y, t.outer, t.length, t.inner), outer, col,
-               t.length, ROWS, COLS);
 }
 
 static const char *prepare(kiln_tiler *p, softmax *a, softmax_tiling *t)
@@ -113,6 +145,9 @@ static const char *long_rows(kiln_tiler *p, const softmax *a, softmax_tiling *t,
 {
     if (t->inner > 1)
         return "the axis is not the last";
+    if (k.LANES > 256 &&
+        t->length < 32 * k.LANES) /* fewer, larger blocks keep their rows in cache for the second walk */
+        kiln_score(p, -1, "the rows are too short for so many lanes");
     kiln_launch(p, softmax_long_rows, t->outer);
     return NULL;
 }
@@ -136,6 +171,9 @@ KILN_VARIANTS(softmax, softmax_tiling, softmax_knobs, prepare) = {
         { 4, 1024, 128 },
         { 1, 4096, 128 },
         { 1, 16384, 512 } } },
-    { KILN_KEY_DIMENSION_BASE + 1, "long_rows", long_rows, { { .COLS = 4096, .LANES = 256 } } },
+    { KILN_KEY_DIMENSION_BASE + 1,
+      "long_rows",
+      long_rows,
+      { { .ROWS = 2, .LANES = 1024 }, { .ROWS = 2, .LANES = 256 } } },
     { KILN_KEY_DIMENSION_BASE + 2, "columns", columns, { { 32, 64, 128 }, { 128, 8, 128 } } },
 };

@@ -68,8 +68,11 @@ static const char *check_slot(planner *p, const attempt *a, const manifest_slot 
     misfit = scratch ? check_memory(p, slot, slot->name, scratch->count, SCHEDULE_ALIGNMENT) : NULL;
     for (uint32_t i = 0; !misfit && i < slot->pointers; i++) {
         const scheduled_tensor *tensor = tensor_behind(p, slot, i);
-        if (tensor)
-            misfit = check_memory(p, slot, tensor->described.name, tensor->span, tensor->alignment);
+        if (!tensor)
+            continue;
+        /* A further input has no type in the kernel, which may count it in bytes. */
+        int64_t span = slot->kind == SLOT_FURTHER ? (int64_t)tensor->described.bytes : tensor->span;
+        misfit = check_memory(p, slot, tensor->described.name, span, tensor->alignment);
     }
     return misfit;
 }

@@ -12,7 +12,7 @@
 enum {
     MOST_FREE_TURNS = 32,  /* unrolled without need */
     MOST_FREE_SIZE = 4096, /* likewise, in instructions */
-    TURNS_PER_TRIP = 4,    /* in a nest that stays a loop */
+    TURNS_PER_TRIP = 4,    /* runs of them, in a nest that stays a loop */
     MOST_WIDTH = 16,
     MOST_INSTRUCTIONS = 1 << 19,
 };
@@ -311,8 +311,8 @@ static void build_each(distributor *d, const ir_inst *each, ir_inst *end, turns 
         return;
     }
     int64_t count = axis->run;
-    while (axis->of_block && traits_of(each).is_maskable && count * outer.count < TURNS_PER_TRIP &&
-           count << axis->lane_bits < end->high)
+    while (axis->of_block && traits_of(each).is_maskable &&
+           count / axis->run * outer.count < TURNS_PER_TRIP && count << axis->lane_bits < end->high)
         count *= 2;
     int64_t span = count << axis->lane_bits;
     ir_inst *trip =

@@ -135,7 +135,13 @@ static ir_inst *without_i64(emulator *e, const ir_inst *old)
 static ir_inst *visit(ir_rewriter *r, const ir_inst *old)
 {
     emulator *e = (emulator *)r;
-    if (!(e->features & KILN_FEATURE_FLOAT16)) { /* such a device may also take it that x == x */
+    if (!(e->features &
+          KILN_FEATURE_FLOAT16)) { /* such a device may also take it that x == x and x * 0 == 0 */
+        if (old->op == IR_FMUL && old->args[1]->op == IR_CONST && ir_f32_of(old->args[1]) == 0) {
+            ir_inst *size = ir_with(&r->b, IR_AND, float_bits(&r->b, ir_operand(r, old, 0)), INT32_MAX);
+            ir_inst *is_finite = ir_with(&r->b, IR_SLT, size, 0x7f800000), *product = ir_copy(r, old);
+            return ir_select(&r->b, is_finite, product, ir_const(&r->b, IR_F32, 0x7fc00000));
+        }
         if (old->op == IR_FNE && old->args[0] == old->args[1])
             return is_nan(&r->b, ir_operand(r, old, 0));
         if (old->op == IR_PACK_F16) {

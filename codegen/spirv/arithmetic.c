@@ -99,12 +99,12 @@ static spv_id half_type(writer *w)
     return spv_intern(&w->m, SpvOpTypeFloat, 0, WORDS(16));
 }
 
-/* Unless told not to, Mesa drops a conversion to f16 and back. */
-static spv_id convert_exactly(writer *w, spv_id type, spv_id x)
+/* Mesa and NVIDIA's driver both drop a conversion to f16 and back. So a lone f16, which the kernel may use
+   again, is mixed with a zero that they cannot see: the top bit of the first block's index. */
+static spv_id hide_origin(writer *w, spv_id x)
 {
-    spv_id result = op(w, SpvOpFConvert, type, x);
-    decorate(w, result, SpvDecorationNoContraction);
-    return result;
+    spv_id word = spv_type(w, IR_I32), first_block = spv_argument_word(w, spv_u32(w, 0));
+    return op(w, SpvOpBitwiseXor, word, x, op(w, SpvOpShiftRightLogical, word, first_block, spv_u32(w, 31)));
 }
 
 static bool keeps_one_half(int64_t mask)
@@ -148,11 +148,12 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
                       op(w, SpvOpExtInst, spv_vector(w, type, 2), w->glsl, GLSLstd450UnpackHalf2x16, x),
                       (uint32_t)inst->imm);
         spv_id half = half_type(w), both = op(w, SpvOpBitcast, spv_vector(w, half, 2), x);
-        return convert_exactly(w, type, op(w, SpvOpCompositeExtract, half, both, (uint32_t)inst->imm));
+        return op(w, SpvOpFConvert, type, op(w, SpvOpCompositeExtract, half, both, (uint32_t)inst->imm));
     }
     case IR_PACK_F16: {
         spv_id both = op(w, SpvOpCompositeConstruct, spv_vector(w, spv_type(w, IR_F32), 2), x, y);
-        return op(w, SpvOpBitcast, type, convert_exactly(w, spv_vector(w, half_type(w), 2), both));
+        spv_id packed = op(w, SpvOpBitcast, type, op(w, SpvOpFConvert, spv_vector(w, half_type(w), 2), both));
+        return ir_is(inst->args[1], 0) ? hide_origin(w, packed) : packed;
     }
     default: break;
     }
