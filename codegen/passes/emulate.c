@@ -43,7 +43,7 @@ static ir_inst *to_f16(ir_builder *b, ir_inst *x)
     return ir_binary(b, IR_OR, half, ir_with(b, IR_AND, ir_with(b, IR_LSHR, bits, 16), 0x8000));
 }
 
-static pair access(emulator *e, const ir_inst *old)
+static pair access_words(emulator *e, const ir_inst *old)
 {
     ir_builder *b = &e->r.b;
     ir_inst *pointer = ir_operand(&e->r, old, IR_ARG_POINTER), *mask = ir_operand(&e->r, old, IR_ARG_MASK);
@@ -89,7 +89,7 @@ static pair wide_value(emulator *e, const ir_inst *old)
     switch (old->op) {
     case IR_TILING: return (pair){ tiling_word(b, x.low), tiling_word(b, ir_with(b, IR_ADD, x.low, 4)) };
     case IR_GET: return pair_get(b, e->vars[old->var->id], &x.low);
-    case IR_LOAD: return access(e, old);
+    case IR_LOAD: return access_words(e, old);
     case IR_SEXT: return (pair){ x.low, ir_with(b, IR_ASHR, x.low, 31) };
     case IR_ZEXT: return (pair){ x.low, ir_i32(b, 0) };
     case IR_FTOSI:
@@ -119,7 +119,7 @@ static ir_inst *without_i64(emulator *e, const ir_inst *old)
             pair_set(b, e->vars[old->var->id], (ir_inst *[]){ ir_operand(&e->r, old, 0) },
                      operand(e, old, old->var->rank));
     } else if (old->op == IR_STORE && ir_type_of(old->element) == IR_I64) {
-        access(e, old);
+        access_words(e, old);
     } else if (!takes_wide) {
         return ir_copy(&e->r,
                        old); /* which leaves an access the low half of its offset, as no buffer is larger */

@@ -157,6 +157,7 @@ CASE(control_flow)
         int bound = x / 10, seen = 0;
         for (int k = 0; k < bound; k++, seen++)
             bound -= k == 1;
+        /* NOLINTNEXTLINE(bugprone-inc-dec-in-conditions): the order of effects is what is tested */
         int effects = 0, both = (x > 0 && effects++ == 0) || (effects += 10) > 10;
         z[8 * i] = sum;
         z[8 * i + 1] = steps;

@@ -139,7 +139,7 @@ CASE(nests)
         y[0] = -1;
     tile_each(i, t.n - 5)
         if (i % 7)
-            g[i] = f[i] + (float)(100 / (s[i] | 1));
+            g[i] = f[i] + (float)(100 % (s[i] | 1));
     tile_each(i, t.n)
         g[2048 + i] = 2 * f[i];
 }
