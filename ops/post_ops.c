@@ -1,8 +1,9 @@
 /* post_ops: a chain of elementwise steps, such as post=add(r),prelu(alpha),bounded_relu(6), in one pass. */
 #include <kiln/dsl.h>
 #include <kiln/post_ops.h>
+#include <kiln/quantise.h>
 
-KILN_TYPE(T, f32, f16, bf16);
+KILN_TYPE(T, f32, f16, bf16, u8, s8);
 
 KILN_OP(post_ops)
 {
@@ -11,12 +12,15 @@ KILN_OP(post_ops)
     KILN_OUT(T, y, shape);
     KILN_IN_PLACE(y, x);
     KILN_STRING(post);
+    KILN_QUANTISATION(x);
+    KILN_QUANTISATION(y);
     KILN_FURTHER_IN(operands, KILN_POST_OPERANDS);
 };
 
 typedef struct {
     int64_t count;
     kiln_post post;
+    kiln_quantisation x, y;
 } post_tiling;
 
 typedef struct {
@@ -33,16 +37,23 @@ KILN_KERNEL post_runs(const T *x, T *y, const void *const operands[], post_tilin
         int64_t at = first + (int64_t)i * RUN;
         position[i] = at < t.count ? at : 0;
         tile_load(v[i], tile_view(x, t.count), at, 0);
+        tile_each(j, RUN)
+            v[i][j] = kiln_dequantise(T, v[i][j], t.x);
     }
     kiln_post_apply(RUNS, RUN, v, position, &t.post, operands);
-    tile_each(i, RUNS)
+    tile_each(i, RUNS) {
+        tile_each(j, RUN)
+            v[i][j] = kiln_quantise(T, v[i][j], t.y);
         tile_store(tile_view(y, t.count), first + (int64_t)i * RUN, v[i]);
+    }
 }
 
 static const char *prepare(kiln_tiler *p, post_ops *a, post_tiling *t)
 {
     t->count = a->x.count;
-    return kiln_post_prepare(p, a->post, a->x.rank, a->x.shape, &t->post);
+    const char *refusal =
+        kiln_quantisation_prepare(p, a, x, &t->x) ?: kiln_quantisation_prepare(p, a, y, &t->y);
+    return refusal ?: kiln_post_prepare(p, a->post, a->x.rank, a->x.shape, &t->post);
 }
 
 static const char *runs(kiln_tiler *p, const post_ops *a, post_tiling *t, post_knobs k)
@@ -54,6 +65,9 @@ static const char *runs(kiln_tiler *p, const post_ops *a, post_tiling *t, post_k
 }
 
 KILN_VARIANTS(post_ops, post_tiling, post_knobs, prepare) = {
-    { KILN_KEY_DIMENSION_BASE, "runs", runs, { { .RUNS = 128, .RUN = 16 / sizeof(T), .LANES = 64 } } },
+    { KILN_KEY_DIMENSION_BASE,
+      "runs",
+      runs,
+      { { .RUNS = 128, .RUN = sizeof(T) == 4 ? 4 : 8, .LANES = 64 } } },
     { KILN_KEY_SIMT, "elements", runs, { { .RUNS = 1024, .RUN = 1, .LANES = 256 } } },
 };

@@ -5,7 +5,7 @@
 #include <float.h>
 #include <math.h>
 
-static const kiln_dtype types[] = { KILN_F32, KILN_F16, KILN_BF16 };
+static const kiln_dtype types[] = { KILN_F32, KILN_F16, KILN_BF16, KILN_U8, KILN_S8 };
 
 /* The further arguments of a case. */
 #define WITH(...) ((const kiln_arg[]){ __VA_ARGS__, { 0 } })
@@ -267,8 +267,32 @@ static void check_in_place(kiln_dtype dtype)
     }
 }
 
+static kiln_arg bytes(const char *name, kiln_dtype dtype, test_shape shape)
+{
+    return tensor_arg(name, tensor_random_bits(dtype, shape));
+}
+
+#define QUANTISED(name, scale, zero) kiln_arg_float(name "_scale", scale), kiln_arg_int(name "_zero", zero)
+
+static void check_quantised_operands(kiln_dtype dtype)
+{
+    for (int64_t width = 23; width <= 24; width++) {
+        tensor x = noise(dtype, SHAPE(30, width));
+        check_chain(x, "add(a),mul(b),prelu(c),add(a)",
+                    WITH(bytes("a", KILN_U8, x.shape), QUANTISED("a", 0.013, 131),
+                         bytes("b", KILN_S8, SHAPE(width)), QUANTISED("b", 0.02, -7),
+                         bytes("c", KILN_S8, SHAPE(30, 1)), kiln_arg_float("c_scale", 0.01)));
+    }
+    check_answer(VECTOR(dtype, 0, 0), "add(t)", WITH(tensor_arg("t", VECTOR(KILN_S8, -128, 127))),
+                 VECTOR(dtype, -128, 127));
+    check_answer(VECTOR(dtype, 0, 0), "add(t)",
+                 WITH(tensor_arg("t", VECTOR(KILN_U8, 0, 255)), QUANTISED("t", 0.5, 255)),
+                 VECTOR(dtype, -127.5, 0));
+}
+
 static void check_type(kiln_dtype dtype)
 {
+    check_quantised_operands(dtype);
     check_each_step(dtype);
     check_each_operand_step(dtype);
     check_known_answers(dtype);
@@ -297,9 +321,68 @@ Test(post_ops, bf16)
     check_type(KILN_BF16);
 }
 
+static void check_quantised_type(kiln_dtype dtype)
+{
+    const int least = dtype == KILN_S8 ? -128 : 0, middle = least + 128, most = least + 255;
+    const char *const chains[] = { "identity",
+                                   "bounded_relu(6)",
+                                   "hard_swish",
+                                   "logistic,linear(9,-4)",
+                                   "add(r),relu",
+                                   "mul(row),add(r),gelu",
+                                   "prelu(column),mul(r),tanh(4)" };
+    for (size_t i = 0; i < 4 * TEST_COUNT(chains); i++) {
+        const char *post = chains[i / 4];
+        test_shape shape = SHAPE(1 + random_below(40), (1 + random_below(12)) * (i % 2 ? 8 : 3));
+        kiln_arg further[10] = {
+            QUANTISED("x", (double)(1 + random_below(99)) / 1000, least + random_below(256)),
+            QUANTISED("y", (double)(9 + random_below(99)) / 1000, least + random_below(256))
+        };
+        kiln_arg *next = further + 4;
+        if (strstr(post, "(r)")) {
+            *next++ = bytes("r", i % 4 < 2 ? KILN_U8 : KILN_S8, shape);
+            *next++ = kiln_arg_float("r_scale", 0.031);
+            *next++ = kiln_arg_int("r_zero", 100);
+        }
+        if (strstr(post, "row"))
+            *next = operand("row", KILN_F16, SHAPE(shape.at[1]));
+        if (strstr(post, "column"))
+            *next = operand("column", KILN_F32, SHAPE(shape.at[0], 1));
+        check_chain(tensor_random_bits(dtype, shape), post, further);
+    }
+
+    tensor x = tensor_random_bits(dtype, SHAPE(3000));
+    check_answer(x, "identity", ALONE, x);
+    check_answer(x, "identity", WITH(QUANTISED("x", 0.37, most), QUANTISED("y", 0.37, most)), x);
+    check_chain(tensor_zeros(dtype, SHAPE(0, 3)), "relu", ALONE);
+
+    /* Ties go to the even step before the zero is added; infinities saturate; NaN becomes real zero. */
+    tensor real = VECTOR(KILN_F32, 0.125, 0.375, -0.375, 1e20, INFINITY, -INFINITY, NAN);
+    check_answer(tensor_zeros(dtype, real.shape), "add(t)",
+                 WITH(tensor_arg("t", real), QUANTISED("y", 0.25, middle + 3)),
+                 VECTOR(dtype, middle + 3, middle + 5, middle + 1, most, most, least, middle + 3));
+
+    const kiln_arg *further = WITH(QUANTISED("x", 0.1, middle), QUANTISED("y", 0.05, least));
+    test_case c = case_giving(x, "abs", further, reference_post_ops(x, "abs", further));
+    c.outputs[0].in_place_of = "x";
+    check_case(&c);
+    expect_every_candidate_ran();
+}
+
+Test(post_ops, u8)
+{
+    check_quantised_type(KILN_U8);
+}
+
+Test(post_ops, s8)
+{
+    check_quantised_type(KILN_S8);
+}
+
 Test(post_ops, many_blocks)
 {
-    tensor ones = tensor_filled(KILN_F32, SHAPE((1 << 26) + 1), 1);
+    bool has_room = kiln_device_profile(harness_device())->max_buffer_bytes >= 1 << 29; /* a phone has not */
+    tensor ones = tensor_filled(KILN_F32, SHAPE((1 << (has_room ? 26 : 24)) + 1), 1);
     test_case c = case_giving(ones, "relu", ALONE, exactly(ones));
     c.effort = SINGLE_RUN;
     check_case(&c);
@@ -336,6 +419,15 @@ Test(post_ops, refusals)
     const test_shape misfits[] = { SHAPE(2), SHAPE(0), SHAPE(4, 3), SHAPE(3, 1, 3), SHAPE(1, 2, 1, 3) };
     for (size_t i = 0; i < TEST_COUNT(misfits); i++)
         check_bad_chain("broadcast", "add(skip)", WITH(operand("skip", KILN_F32, misfits[i])));
+
+    kiln_arg q = bytes("q", KILN_S8, SHAPE(3));
+    check_bad_chain("q_scale", "add(q)", WITH(q, kiln_arg_float("q_scale", 0)));
+    check_bad_chain("q_scale", "add(q)", WITH(q, operand("q_scale", KILN_F32, SHAPE(3))));
+    check_bad_chain("-128 to 127", "add(q)", WITH(q, kiln_arg_int("q_zero", 128)));
+    check_bad_chain("whole", "add(q)", WITH(q, kiln_arg_float("q_zero", 0.5)));
+    check_bad_chain("skip_scale", "add(skip)", WITH(skip, kiln_arg_float("skip_scale", 2)));
+    check_bad_chain("u8 or s8 x", "relu", WITH(kiln_arg_float("x_scale", 2)));
+    check_bad_chain("u8 or s8 y", "relu", WITH(kiln_arg_int("y_zero", 0)));
 
     const char *endless = "abs";
     for (int i = 0; i < 200; i++)

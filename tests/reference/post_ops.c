@@ -104,7 +104,7 @@ static tensor parse_operand(const char *word, const kiln_arg *args)
     for (const kiln_arg *arg = args; arg->name; arg++)
         if (strcmp(arg->name, word) == 0)
             return arg->kind == KILN_ARG_TENSOR
-                       ? tensor_from_arg(arg)
+                       ? tensor_real(tensor_from_arg(arg), quantisation_in(args, word))
                        : number(arg->kind == KILN_ARG_INT ? (double)arg->integer : arg->real);
     char *end;
     double value = strtod(word, &end);
@@ -181,10 +181,12 @@ expected reference_post_ops(tensor x, const char *post, const kiln_arg *args)
 {
     const post_chain *chain = post_chain_parse(post, args);
     expected y = expected_ranges(x.dtype, x.shape);
+    tensor real = tensor_real(x, quantisation_in(args, "x"));
+    quantisation output = quantisation_in(args, "y");
     for (int64_t i = 0, count = shape_count(x.shape); i < count; i++) {
-        double value = tensor_get(&x, i);
+        double value = tensor_get(&real, i);
         range start = fabs(value) < FLT_MIN ? (range){ fmin(value, 0), fmax(value, 0) } : EXACT(value);
-        expected_set(&y, i, post_chain_apply(chain, start, x.shape, i));
+        expected_set_real(&y, i, post_chain_apply(chain, start, x.shape, i), output);
     }
     return y;
 }

@@ -8,21 +8,27 @@
 
 #include <kiln/post_ops/chain.h>
 
-#define KILN_POST_READ_AS_(type) \
+#define KILN_POST_READ_AS_(type, value) \
     tile_each(i, N) \
-        tile_each(j, COUNT) \
-    t[i][j] = (float)((const type *)data)[(offset[i] & -COUNT) + j]
+        tile_each(j, COUNT) { \
+            const type element = ((const type *)data)[(offset[i] & -COUNT) + j]; \
+            t[i][j] = (float)(value); \
+        }
 
 /* Reads the first COUNT values of each run. */
-static inline void kiln_post_read_(int N, int V, int COUNT, float t[N][V], const void *data, int32_t dtype,
-                                   const int64_t offset[N])
+static inline void kiln_post_read_(int N, int V, int COUNT, float t[N][V], const void *data,
+                                   const kiln_post_operand *operand, const int64_t offset[N])
 {
-    if (dtype == KILN_F32)
-        KILN_POST_READ_AS_(float);
-    else if (dtype == KILN_F16)
-        KILN_POST_READ_AS_(kiln_f16);
-    else
-        KILN_POST_READ_AS_(kiln_bf16);
+    const int32_t dtype = operand->dtype;
+    if (dtype == KILN_F32) {
+        KILN_POST_READ_AS_(float, element)
+    } else if (dtype == KILN_F16) {
+        KILN_POST_READ_AS_(kiln_f16, element)
+    } else if (dtype == KILN_BF16) {
+        KILN_POST_READ_AS_(kiln_bf16, element)
+    } else {
+        KILN_POST_READ_AS_(uint8_t, kiln_dequantise(uint8_t, element ^ operand->flip, operand->quantisation))
+    }
 }
 
 static inline void kiln_post_fetch_(int N, int V, float t[N][V], const int64_t position[N],
@@ -44,11 +50,11 @@ static inline void kiln_post_fetch_(int N, int V, float t[N][V], const int64_t p
         offset[i] += rest[i] * operand->axes[outermost].stride;
 
     if (V == 1 || operand->axes[0].stride == 1) {
-        kiln_post_read_(N, V, V, t, data, operand->dtype, offset);
+        kiln_post_read_(N, V, V, t, data, operand, offset);
         return;
     }
     float one[N][1];
-    kiln_post_read_(N, 1, 1, one, data, operand->dtype, offset);
+    kiln_post_read_(N, 1, 1, one, data, operand, offset);
     tile_each(i, N)
         tile_each(j, V)
             t[i][j] = one[i][0];

@@ -3,6 +3,7 @@
 #define KILN_POST_OPS_CHAIN_H
 
 #include <kiln/dsl.h>
+#include <kiln/quantise.h>
 
 enum { KILN_POST_STEPS = 16, KILN_POST_OPERANDS = 8 };
 
@@ -43,6 +44,9 @@ typedef struct {
         int64_t stride;
         kiln_divisor extent;
     } axes[KILN_MAX_RANK];
+    /* One path reads both 8-bit types: an s8 with its top bit flipped is a u8 whose zero is 128 higher. */
+    kiln_quantisation quantisation;
+    uint32_t flip;
 } kiln_post_operand;
 
 typedef struct {

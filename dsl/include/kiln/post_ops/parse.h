@@ -122,6 +122,31 @@ static inline const char *kiln_post_broadcast_(kiln_post_parser_ *in, const char
     return NULL;
 }
 
+static inline bool kiln_post_further_(kiln_tiler *p, const char *name, const char *suffix, double *found)
+{
+    char whole[KILN_POST_NAME_BYTES_ + sizeof "_scale"];
+    size_t length = 0;
+    while (*name)
+        whole[length++] = *name++;
+    while (*suffix)
+        whole[length++] = *suffix++;
+    whole[length] = 0;
+    return kiln_further_number(p, whole, found);
+}
+
+/* Claims the scale and zero of an 8-bit operand. */
+static inline const char *kiln_post_quantisation_(kiln_tiler *p, const char *name, kiln_post_operand *operand)
+{
+    double scale = 1, zero = 0;
+    kiln_post_further_(p, name, "_scale", &scale);
+    kiln_post_further_(p, name, "_zero", &zero);
+    const char *refusal =
+        kiln_make_quantisation(p, name, (uint32_t)operand->dtype, scale, zero, true, &operand->quantisation);
+    operand->flip = operand->dtype == KILN_S8 ? 0x80 : 0;
+    operand->quantisation.zero += (int32_t)operand->flip;
+    return refusal;
+}
+
 /* The t of a step: a tensor's name, or a number. */
 static inline const char *kiln_post_operand_(kiln_post_parser_ *in, kiln_post_step *step)
 {
@@ -142,12 +167,14 @@ static inline const char *kiln_post_operand_(kiln_post_parser_ *in, kiln_post_st
     }
     if (step->operand >= KILN_POST_OPERANDS)
         return kiln_say(in->p, "post: a chain may name at most %d tensors", KILN_POST_OPERANDS);
-    if (tensor.dtype != KILN_F32 && tensor.dtype != KILN_F16 && tensor.dtype != KILN_BF16)
-        return kiln_say(in->p, "post: the type of %s must be f32, f16 or bf16", name);
+    bool quantised = kiln_is_quantised(tensor.dtype);
+    if (!quantised && tensor.dtype != KILN_F32 && tensor.dtype != KILN_F16 && tensor.dtype != KILN_BF16)
+        return kiln_say(in->p, "post: the type of %s must be f32, f16, bf16, u8 or s8", name);
     kiln_post_operand *operand = &in->post->operands[step->operand];
     in->post->operand_count = kiln_max(in->post->operand_count, step->operand + 1);
     operand->dtype = (int32_t)tensor.dtype;
-    return kiln_post_broadcast_(in, name, &tensor, operand);
+    const char *refusal = quantised ? kiln_post_quantisation_(in->p, name, operand) : NULL;
+    return refusal ?: kiln_post_broadcast_(in, name, &tensor, operand);
 }
 
 static inline const char *kiln_post_arguments_(kiln_post_parser_ *in, const kiln_post_form_ *form,
