@@ -3,9 +3,10 @@
 
        softmax x:f16=softmax_x.npy axis=0 -> y:f16=softmax_y.npy[2]
 
-   A value is a file, a row of one, integers or a word. A type after an input's name converts the file. After
-   an output's name it says that the file holds unrounded results; an output without one must match bit for
-   bit. Only the chosen candidate runs: the references cover the rest, and each costs a compilation. */
+   A value is a file, a row of one, integers, a number with a point, or a word. A type after an input's name
+   converts the file. After an output's name it says that the file holds unrounded results; an output without
+   one must match bit for bit, or lie between the two values of `low..high`. Only the chosen candidate runs:
+   the references cover the rest, and each costs a compilation. */
 #include "tests/support/harness.h"
 #include "tools/cli/npy.h"
 
@@ -36,6 +37,8 @@ static kiln_arg read_arg(const char *name, kiln_dtype dtype, char *text)
 {
     if (strstr(text, ".npy"))
         return tensor_arg(name, dtype ? tensor_converted(read_tensor(text), dtype) : read_tensor(text));
+    if (strchr(text, '.') && !text[strspn(text, "-0123456789.e")])
+        return kiln_arg_float(name, strtod(text, NULL));
     if (text[strspn(text, "-0123456789,")])
         return kiln_arg_word(name, text);
 
@@ -44,6 +47,15 @@ static kiln_arg read_arg(const char *name, kiln_dtype dtype, char *text)
     while (text)
         numbers[count++] = strtoll(strsep(&text, ","), NULL, 10);
     return count == 1 ? kiln_arg_int(name, numbers[0]) : kiln_arg_ints(name, count, numbers);
+}
+
+static expected read_output(kiln_dtype dtype, char *text)
+{
+    char *dots = strstr(text, "..");
+    if (!dots)
+        return dtype ? roughly(read_tensor(text), dtype) : exactly(read_tensor(text));
+    *dots = 0;
+    return (expected){ read_tensor(text), read_tensor(dots + 2) };
 }
 
 static test_case read_case(char *line)
@@ -60,8 +72,7 @@ static test_case read_case(char *line)
         kiln_dtype dtype = type ? kiln_dtype_named(type) : KILN_NO_TYPE;
         cr_assert(value && output != c.outputs + CASE_MAX_OUTPUTS, "cannot read %s", c.name);
         if (output)
-            *output++ = (test_output){ name, dtype ? roughly(read_tensor(value), dtype)
-                                                   : exactly(read_tensor(value)) };
+            *output++ = (test_output){ name, read_output(dtype, value) };
         else
             case_add_arg(&c, read_arg(name, dtype, value));
     }

@@ -55,15 +55,21 @@ def noise(*shape: int, limit: int) -> Array:
     return (RANDOM.integers(-256, 256, shape) * limit / 256).astype(np.float32)
 
 
-def run_onnx(nodes: str, **inputs: Array) -> Array:
-    parameters = ", ".join(f"float{list(a.shape)} {name}" for name, a in inputs.items())
+def run_onnx(nodes: str, result: str = "float", **inputs: Array) -> Array:
+    parameters = ", ".join(
+        f"{a.dtype.name.replace('float32', 'float')}[] {name}"
+        for name, a in inputs.items()
+    )
     model = onnx.parser.parse_model(f"""
-        <ir_version: 9, opset_import: ["" : 20]>
-        golden ({parameters}) => (float{list(inputs["x"].shape)} y)
+        <ir_version: 11, opset_import: ["" : 23]>
+        golden ({parameters}) => ({result}[] y)
         <float zero = {{0}}, float half = {{0.5}}, float six = {{6}}>
         {{ {nodes} }}""")
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3  # most graphs leave a constant unused
+    options.graph_optimization_level = (
+        onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    )
     session = onnxruntime.InferenceSession(model.SerializeToString(), options)
     return np.asarray(session.run(None, inputs)[0])
 
@@ -133,6 +139,105 @@ def softmax() -> list[str]:
     ]
 
 
+def norms() -> list[str]:
+    x, weight, bias = noise(2, 3, 40, limit=4), noise(40, limit=2), noise(40, limit=1)
+    x_file, w_file, b_file = (
+        save("norm_x", x),
+        save("norm_weight", weight),
+        save("norm_bias", bias),
+    )
+    layer = save(
+        "layer_norm_y",
+        run_onnx("y = LayerNormalization(x, w, b)", x=x, w=weight, b=bias),
+    )
+    rms = save(
+        "rms_norm_y",
+        run_onnx("y = RMSNormalization<epsilon = 0.25>(x, w)", x=x, w=weight),
+    )
+    return [
+        *(
+            f"layer_norm x:{t}={x_file} weight:{t}={w_file} bias:{t}={b_file} -> y:{t}={layer}"
+            for t in FLOATS
+        ),
+        *(
+            f"rms_norm x:{t}={x_file} weight:{t}={w_file} eps=0.25 -> y:{t}={rms}"
+            for t in FLOATS
+        ),
+    ]
+
+
+def reductions() -> list[str]:
+    x = noise(3, 4, 2, 19, limit=4)
+    x_file = save("reduce_x", x)
+    kinds = ("sum", "mean", "max", "min")
+    lines = []
+    for number, (axes, keep) in enumerate([([-1], 0), ([0, 1], 1), ([3, 1], 0)]):
+        nodes = [
+            f"y = Reduce{kind.title()}<keepdims = {keep}>(x, axes)" for kind in kinds
+        ]
+        y_file = save(
+            f"reduce_y{number}",
+            np.stack([run_onnx(n, x=x, axes=np.array(axes)) for n in nodes]),
+        )
+        lines += [
+            f"reduce x={x_file} kind={kind} axis={','.join(map(str, axes))} keep_dims={keep} -> y:f32={y_file}[{row}]"
+            for row, kind in enumerate(kinds)
+        ]
+    return lines
+
+
+def dequantise(q: Array, scale: float, zero: int) -> Array:
+    return run_onnx(
+        "y = DequantizeLinear(x, s, z)",
+        x=q,
+        s=np.array(scale, np.float32),
+        z=np.array(zero, q.dtype),
+    )
+
+
+def quantised(
+    name: str, real: Array, dtype: str, scale: float, zero: int, margin: float
+) -> str:
+    """Arguments and output for QuantizeLinear. Within `margin` steps of a tie, either neighbour will do."""
+    s, z = np.array(scale, np.float32), np.array(zero, dtype)
+    ends = [
+        run_onnx(
+            "y = QuantizeLinear(x, s, z)",
+            dtype,
+            x=real + np.float32(side * margin * scale),
+            s=s,
+            z=z,
+        )
+        for side in (-1, 1)
+    ]
+    y_file = save(f"{name}_y", np.stack(ends))
+    return f"y_scale={scale} y_zero={zero} -> y={y_file}[0]..{y_file}[1]"
+
+
+def eight_bits() -> list[str]:
+    u8 = np.arange(256, dtype=np.uint8)
+    s8 = RANDOM.permutation(u8).view(np.int8)
+    real = RANDOM.uniform(-5, 5, 512).astype(np.float32)
+    eighths = np.arange(-300, 300, dtype=np.float32) / 8
+    u8_file, s8_file = save("u8", u8), save("s8", s8)
+    x_args = f"x={u8_file} x_scale=0.047 x_zero=121"
+    x = dequantise(u8, 0.047, 121)
+    chained = run_onnx(
+        "a = Add(x, r) y = HardSwish(a)", x=x, r=dequantise(s8, 0.0213, -9)
+    )
+    squashed = run_onnx("y = Sigmoid(x)", x=dequantise(s8, 0.06, 5))
+    return [
+        f"convert {x_args} to=f32 -> y={save('dequantised_y', x)}",
+        f"convert {x_args} to=s8 {quantised('requantised', x, 'int8', 0.0331, -20, 1e-4)}",
+        f"convert x={save('real', real)} to=u8 {quantised('quantised', real, 'uint8', 0.0371, 117, 1e-4)}",
+        f"convert x={save('ties', eighths)} to=s8 {quantised('ties', eighths, 'int8', 0.25, 3, 0)}",
+        f"post_ops {x_args} r={s8_file} r_scale=0.0213 r_zero=-9 post=add(r),hard_swish "
+        + quantised("u8_chain", chained, "uint8", 0.029, 14, 1e-3),
+        f"post_ops x={s8_file} x_scale=0.06 x_zero=5 post=logistic "
+        + quantised("s8_chain", squashed, "int8", 1 / 256, -128, 1e-3),
+    ]
+
+
 def main() -> None:
     for old in FOLDER.glob("*.npy"):
         old.unlink()
@@ -153,6 +258,9 @@ def main() -> None:
         *single_steps(),
         *chain(),
         *softmax(),
+        *norms(),
+        *reductions(),
+        *eight_bits(),
     ]
     (FOLDER / "cases.txt").write_text("\n".join(lines) + "\n")
 
