@@ -1,4 +1,4 @@
-/* Outputs of other implementations, through the harness. tests/golden/operators/cases.txt has a case per
+/* Outputs of other implementations, through the harness. tests/golden/<folder>/cases.txt has a case per
    line:
 
        softmax x:f16=softmax_x.npy axis=0 -> y:f16=softmax_y.npy[2]
@@ -12,9 +12,11 @@
 
 #include <stdlib.h>
 
+static const char *folder;
+
 static const char *golden_path(const char *name)
 {
-    return source_path("tests/golden/operators/%s", name);
+    return source_path("tests/golden/%s/%s", folder, name);
 }
 
 static tensor read_tensor(char *text)
@@ -79,8 +81,9 @@ static test_case read_case(char *line)
     return c;
 }
 
-Test(golden, operators_agree_with_other_implementations, .fini = harness_close)
+static void check_folder(const char *name)
 {
+    folder = name;
     char *text = read_file(golden_path("cases.txt"), NULL);
     const char *open = NULL;
     for (char *line; (line = strsep(&text, "\n"));) {
@@ -93,4 +96,14 @@ Test(golden, operators_agree_with_other_implementations, .fini = harness_close)
         check_case(&c);
     }
     cr_expect(open != NULL, "there are no cases");
+}
+
+Test(golden, operators_agree_with_other_implementations, .fini = harness_close)
+{
+    check_folder("operators");
+}
+
+Test(golden, pooling, .fini = harness_close)
+{
+    check_folder("pooling");
 }
