@@ -31,3 +31,4 @@ target_link_libraries(test_compiler PRIVATE kiln_compiler)
 kiln_operators(kiln_test_ops ${CMAKE_CURRENT_SOURCE_DIR}/operators ${CMAKE_CURRENT_BINARY_DIR}/operators)
 
 include(runs.cmake)
+include(onnx/runs.cmake)

@@ -1,0 +1,7 @@
+# ONNX's node test data through the kiln command, with the Python that `tools/dev test` sets up.
+set(node_cases ${PROJECT_SOURCE_DIR}/.deps/python/bin/python -B ${CMAKE_CURRENT_LIST_DIR}/node_cases.py
+  ${PROJECT_BINARY_DIR}/kiln)
+if(NOT KILN_SANITIZE)
+  add_test(NAME onnx-twin COMMAND ${node_cases} twin)
+  add_test(NAME onnx-lavapipe COMMAND ${PROJECT_SOURCE_DIR}/tools/dev run ${node_cases} vulkan)
+endif()
