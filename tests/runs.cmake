@@ -8,16 +8,15 @@ set(common
   NODEVICE_SELECT=1)
 # Debian 12's layer knows synchronisation validation only by this name, which newer ones complain of.
 set(system_layer VK_LAYER_ENABLES=VK_VALIDATION_FEATURE_ENABLE_SYNCHRONIZATION_VALIDATION_EXT)
-set(widths 4 8 16)
+set(other_widths 4 16)
 if(NOT new_lavapipe)
   list(APPEND common ${system_layer})
-  set(widths 4 8) # at 16, Debian 12's lavapipe crashes inside LLVM
+  set(other_widths 4) # at 16, Debian 12's lavapipe crashes inside LLVM
 endif()
 
 set(prefix "")
 if(KILN_SANITIZE)
   set(prefix asan-)
-  set(widths 8)
   # Criterion notices a report only if the process aborts.
   set(asan ASAN_OPTIONS=abort_on_error=1:allocator_may_return_null=1)
   list(APPEND common ${asan}
@@ -32,30 +31,51 @@ endif()
 # Criterion only warns of a crash in a test's set-up or clean-up, so the output is searched too.
 set(complaints "Validation (Error|Warning)" "crashed during its setup or teardown" "Sanitizer:")
 
-# kiln_test(name folder [THROUGH launcher...] [WITH variable=value...])
+# kiln_test(name folder [ONLY suites...] [BUT test-pattern] [THROUGH launcher...] [WITH variable=value...])
 function(kiln_test name folder)
-  cmake_parse_arguments(PARSE_ARGV 2 arg "" "" "THROUGH;WITH")
-  add_test(NAME ${prefix}${name} COMMAND ${arg_THROUGH} $<TARGET_FILE:test_${folder}>)
+  cmake_parse_arguments(PARSE_ARGV 2 arg "" "BUT" "ONLY;THROUGH;WITH")
+  list(JOIN arg_ONLY "|" suites)
+  if(arg_ONLY)
+    set(filter --filter "@(${suites})/*")
+  elseif(arg_BUT)
+    set(filter --filter "!(${arg_BUT})")
+  endif()
+  add_test(NAME ${prefix}${name} COMMAND ${arg_THROUGH} $<TARGET_FILE:test_${folder}> ${filter})
   set_property(TEST ${prefix}${name} PROPERTY ENVIRONMENT ${common} ${arg_WITH})
   set_tests_properties(${prefix}${name} PROPERTIES TIMEOUT 1200 FAIL_REGULAR_EXPRESSION "${complaints}")
 endfunction()
 
-foreach(width IN LISTS widths)
-  math(EXPR bits "32 * ${width}")
-  kiln_test(ops-lavapipe-${width} ops THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan LP_NATIVE_VECTOR_WIDTH=${bits})
-endforeach()
-if(new_lavapipe AND NOT KILN_SANITIZE)
-  kiln_test(ops-system-lavapipe ops WITH KILN_TEST_DEVICE=vulkan ${system_layer} MESA_SHADER_CACHE_DISABLE=true
-    VK_DRIVER_FILES=/usr/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json)
-endif()
-if(new_lavapipe)
-  kiln_test(ops-as-mali-g77 ops THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan@mali-g77)
+# lavapipe takes minutes to compile the whole library, so only two runs have it all: one for each form of SPIR-V.
+# The others take the suites that their difference bears on.
+set(across_lanes softmax sparse_slice post_ops layer_norm rms_norm reduce language driver launch)
+set(of_the_driver driver launch harness far_offsets)
+
+if(KILN_SANITIZE)
+  kiln_test(ops-lavapipe-8 ops ONLY ${of_the_driver} THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan LP_NATIVE_VECTOR_WIDTH=256)
 else()
-  message(STATUS "The test ops-as-mali-g77 is left out: Vulkan 1.1 kernels need lavapipe 26")
+  kiln_test(ops-lavapipe-8 ops THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan LP_NATIVE_VECTOR_WIDTH=256)
+  foreach(width IN LISTS other_widths)
+    math(EXPR bits "32 * ${width}")
+    kiln_test(ops-lavapipe-${width} ops ONLY ${across_lanes} THROUGH ${software}
+      WITH KILN_TEST_DEVICE=vulkan LP_NATIVE_VECTOR_WIDTH=${bits})
+  endforeach()
+endif()
+if(NOT new_lavapipe)
+  message(STATUS "The tests ops-as-mali-g77 and ops-lavapipe-16 are left out: they need lavapipe 26")
+elseif(KILN_SANITIZE)
+  kiln_test(ops-as-mali-g77 ops ONLY ${of_the_driver} texels THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan@mali-g77)
+else()
+  kiln_test(ops-as-mali-g77 ops THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan@mali-g77)
+  kiln_test(ops-system-lavapipe ops ONLY ${of_the_driver} golden WITH KILN_TEST_DEVICE=vulkan ${system_layer}
+    MESA_SHADER_CACHE_DISABLE=true VK_DRIVER_FILES=/usr/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json)
+endif()
+if(KILN_SANITIZE) # the plain build has shown that order does not matter, and that the library suits AMD
+  kiln_test(compiler compiler BUT "amdgpu/the_library*" THROUGH ${software})
+else()
+  kiln_test(compiler compiler THROUGH ${software})
+  kiln_test(ops-twin-reversed ops WITH KILN_TEST_DEVICE=twin:1)
 endif()
 kiln_test(ops-twin-forward ops WITH KILN_TEST_DEVICE=twin:0)
-kiln_test(ops-twin-reversed ops WITH KILN_TEST_DEVICE=twin:1)
-kiln_test(compiler compiler THROUGH ${software})
 kiln_test(cli cli THROUGH ${software})
 kiln_test(unit unit)
 

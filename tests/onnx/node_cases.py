@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import onnx
+import onnx.numpy_helper
 from translations import TRANSLATIONS, Array, Case, Inexpressible
 
 DATA = Path("/usr/share/libonnx-testdata/data/node")

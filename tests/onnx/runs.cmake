@@ -1,5 +1,5 @@
-# ONNX's node test data through the kiln command, with the Python that `tools/dev test` sets up.
-set(node_cases ${PROJECT_SOURCE_DIR}/.deps/python/bin/python -B ${CMAKE_CURRENT_LIST_DIR}/node_cases.py
+# ONNX's node test data through the kiln command, with Debian's Python and its python3-onnx.
+set(node_cases /usr/bin/python3 -B ${CMAKE_CURRENT_LIST_DIR}/node_cases.py
   ${PROJECT_BINARY_DIR}/kiln)
 if(NOT KILN_SANITIZE)
   add_test(NAME onnx-twin COMMAND ${node_cases} twin)

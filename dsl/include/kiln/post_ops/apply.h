@@ -75,11 +75,10 @@ static inline float kiln_post_logistic_(float x)
    it: to 7e-6 up to a = 6.5, where gelu is within 3e-10 of relu. That takes half the work of erfcf. */
 static inline float kiln_post_gelu_(float x)
 {
-    float a = fminf(fabsf(x), 20);
     float tail =
-        exp2f(KILN_POLYNOMIAL_(a, -1.76984736e-06f, 6.02403488e-05f, -0.000919429818f, 0.00846320204f,
+        exp2f(KILN_POLYNOMIAL_(fabsf(x), -1.76984736e-06f, 6.02403488e-05f, -0.000919429818f, 0.00846320204f,
                                -0.0538683012f, -0.458553404f, -1.15121901f, -0.999997139f));
-    return (x < 0 ? x * 0 : x) - a * tail; /* -inf gives NaN, as in the formula */
+    return fmaxf(x, 0) - fabsf(fminf(x, 20)) * tail; /* the tail carries a NaN; inf * 0 must not make one */
 }
 
 #define KILN_POST_MAP_(value) \
