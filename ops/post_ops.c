@@ -68,6 +68,6 @@ KILN_VARIANTS(post_ops, post_tiling, post_knobs, prepare) = {
     { KILN_KEY_DIMENSION_BASE,
       "runs",
       runs,
-      { { .RUNS = 128, .RUN = sizeof(T) == 4 ? 4 : 8, .LANES = 64 } } },
+      { { .RUNS = 192, .RUN = sizeof(T) == 4 ? 4 : 8, .LANES = 64 } } },
     { KILN_KEY_SIMT, "elements", runs, { { .RUNS = 1024, .RUN = 1, .LANES = 256 } } },
 };

@@ -31,12 +31,12 @@ endif()
 # Criterion only warns of a crash in a test's set-up or clean-up, so the output is searched too.
 set(complaints "Validation (Error|Warning)" "crashed during its setup or teardown" "Sanitizer:")
 
-# kiln_test(name folder [ONLY suites...] [BUT test-pattern] [THROUGH launcher...] [WITH variable=value...])
+# kiln_test(name folder [ONLY patterns...] [BUT pattern] [THROUGH launcher...] [WITH variable=value...])
 function(kiln_test name folder)
   cmake_parse_arguments(PARSE_ARGV 2 arg "" "BUT" "ONLY;THROUGH;WITH")
-  list(JOIN arg_ONLY "|" suites)
+  list(JOIN arg_ONLY "|" patterns)
   if(arg_ONLY)
-    set(filter --filter "@(${suites})/*")
+    set(filter --filter "@(${patterns})")
   elseif(arg_BUT)
     set(filter --filter "!(${arg_BUT})")
   endif()
@@ -46,9 +46,10 @@ function(kiln_test name folder)
 endfunction()
 
 # lavapipe takes minutes to compile the whole library, so only two runs have it all: one for each form of SPIR-V.
-# The others take the suites that their difference bears on.
-set(across_lanes softmax sparse_slice post_ops layer_norm rms_norm reduce language driver launch)
-set(of_the_driver driver launch harness far_offsets)
+# The others take the tests that their difference bears on.
+set(across_lanes softmax/f32 post_ops/f32 layer_norm/f32 reduce/f32 sparse_slice/values_of_4_bytes language/*
+  driver/* launch/*)
+set(of_the_driver driver/* launch/* harness/* far_offsets/*)
 
 if(KILN_SANITIZE)
   kiln_test(ops-lavapipe-8 ops ONLY ${of_the_driver} THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan LP_NATIVE_VECTOR_WIDTH=256)
@@ -63,10 +64,10 @@ endif()
 if(NOT new_lavapipe)
   message(STATUS "The tests ops-as-mali-g77 and ops-lavapipe-16 are left out: they need lavapipe 26")
 elseif(KILN_SANITIZE)
-  kiln_test(ops-as-mali-g77 ops ONLY ${of_the_driver} texels THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan@mali-g77)
+  kiln_test(ops-as-mali-g77 ops ONLY ${of_the_driver} texels/* THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan@mali-g77)
 else()
   kiln_test(ops-as-mali-g77 ops THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan@mali-g77)
-  kiln_test(ops-system-lavapipe ops ONLY ${of_the_driver} golden WITH KILN_TEST_DEVICE=vulkan ${system_layer}
+  kiln_test(ops-system-lavapipe ops ONLY ${of_the_driver} golden/* WITH KILN_TEST_DEVICE=vulkan ${system_layer}
     MESA_SHADER_CACHE_DISABLE=true VK_DRIVER_FILES=/usr/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json)
 endif()
 if(KILN_SANITIZE) # the plain build has shown that order does not matter, and that the library suits AMD

@@ -109,7 +109,6 @@ static LLVMValueRef lower_special(llvm_lowering *l, const ir_inst *inst, LLVMVal
     case IR_SQRT: return llvm_call(l, "llvm.amdgcn.sqrt.f32", l->f32, operand);
     case IR_RSQRT: return llvm_call(l, "llvm.amdgcn.rsq.f32", l->f32, operand);
     case IR_EXP2: return llvm_call(l, "llvm.amdgcn.exp2.f32", l->f32, operand);
-    case IR_LOG2: return llvm_call(l, "llvm.amdgcn.log.f32", l->f32, operand);
     case IR_SHUFFLE_XOR: return shuffle_xor(l, operand, inst->imm);
     case IR_SHUFFLE_UP:
         return read_lane(l, operand, LLVMBuildSub(l->builder, lane_id(l), llvm_i32(l, inst->imm), ""));

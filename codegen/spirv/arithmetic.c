@@ -46,7 +46,6 @@ static const struct {
     [IR_SQRT] = { .extended = GLSLstd450Sqrt },
     [IR_RSQRT] = { .extended = GLSLstd450InverseSqrt },
     [IR_EXP2] = { .extended = GLSLstd450Exp2 },
-    [IR_LOG2] = { .extended = GLSLstd450Log2 },
     [IR_FEQ] = { SpvOpFOrdEqual },
     [IR_FNE] = { SpvOpFUnordNotEqual },
     [IR_FLT] = { SpvOpFOrdLessThan },

@@ -116,3 +116,9 @@ Test(compile, mixes_library_operators_and_files_in_one_package)
     const char *out = output_of(on_twin("run", package, "--op", "twice", "x=21"));
     expect_contains(out, "[42]");
 }
+
+Test(sources, the_manual_s_example_runs)
+{
+    expect_contains(output_of(kiln("run", source_path("docs/examples/row_scale.c"), "x=1,-4,2")),
+                    "[0.25, -1, 0.5]");
+}

@@ -221,9 +221,9 @@ bool compile_package(const compile_options *options, const char *include_dir)
 {
     kiln_arena arena = { 0 };
     compilation c = { .arena = &arena, .options = options, .package.include_dir = include_dir };
-    PUSH(&arena, c.package.preprocessor_flags, must_format(&arena, "-I%s", include_dir));
     for (uint32_t i = 0; i < options->clang_args.count; i++)
         PUSH(&arena, c.package.preprocessor_flags, options->clang_args.at[i]);
+    PUSH(&arena, c.package.preprocessor_flags, must_format(&arena, "-I%s", include_dir));
 
     const char *failure = read_operators(&c) ?: describe_package(&c) ?: run_all_jobs(&c) ?: write_package(&c);
     if (failure && *failure)
