@@ -132,25 +132,45 @@ static ir_inst *without_i64(emulator *e, const ir_inst *old)
     return NULL;
 }
 
+/* A select between the two floats that its condition compares. */
+static bool is_min_or_max(const ir_inst *select)
+{
+    const ir_inst *test = select->args[0];
+    return (test->op == IR_FLT || test->op == IR_FLE) &&
+           ((test->args[0] == select->args[1] && test->args[1] == select->args[2]) ||
+            (test->args[0] == select->args[2] && test->args[1] == select->args[1]));
+}
+
+/* Without float controls a driver may take it that there is no NaN: that x == x, that x * 0 == 0, and that a
+   select is a minimum or a maximum. It cannot see through tests of the bits. Returns NULL where there is
+   nothing to do. */
+static ir_inst *without_float_controls(ir_rewriter *r, const ir_inst *old)
+{
+    ir_builder *b = &r->b;
+    ir_inst *x = old->arg_count ? ir_operand(r, old, 0) : NULL;
+    if (old->op == IR_FNE && old->args[0] == old->args[1])
+        return is_nan(b, x);
+    if (old->op == IR_FMUL && old->args[1]->op == IR_CONST && ir_f32_of(old->args[1]) == 0) {
+        ir_inst *is_finite = ir_with(b, IR_SLT, ir_with(b, IR_AND, float_bits(b, x), INT32_MAX), 0x7f800000);
+        return ir_select(b, is_finite, ir_copy(r, old), ir_const(b, IR_F32, 0x7fc00000));
+    }
+    if (old->op == IR_SELECT && is_min_or_max(old)) {
+        ir_inst *then = ir_operand(r, old, 1), *otherwise = ir_operand(r, old, 2), *either = is_nan(b, then);
+        either = ir_binary(b, IR_OR, either, is_nan(b, otherwise));
+        return ir_select(b, ir_binary(b, IR_AND, x, ir_unary(b, IR_NOT, either)), then, otherwise);
+    }
+    if (old->op == IR_PACK_F16) {
+        ir_inst *low = to_f16(b, x);
+        return ir_binary(b, IR_OR, low, ir_with(b, IR_SHL, to_f16(b, ir_operand(r, old, 1)), 16));
+    }
+    return NULL;
+}
+
 static ir_inst *visit(ir_rewriter *r, const ir_inst *old)
 {
     emulator *e = (emulator *)r;
-    if (!(e->features &
-          KILN_FEATURE_FLOAT16)) { /* such a device may also take it that x == x and x * 0 == 0 */
-        if (old->op == IR_FMUL && old->args[1]->op == IR_CONST && ir_f32_of(old->args[1]) == 0) {
-            ir_inst *size = ir_with(&r->b, IR_AND, float_bits(&r->b, ir_operand(r, old, 0)), INT32_MAX);
-            ir_inst *is_finite = ir_with(&r->b, IR_SLT, size, 0x7f800000), *product = ir_copy(r, old);
-            return ir_select(&r->b, is_finite, product, ir_const(&r->b, IR_F32, 0x7fc00000));
-        }
-        if (old->op == IR_FNE && old->args[0] == old->args[1])
-            return is_nan(&r->b, ir_operand(r, old, 0));
-        if (old->op == IR_PACK_F16) {
-            ir_inst *low = to_f16(&r->b, ir_operand(r, old, 0));
-            return ir_binary(&r->b, IR_OR, low,
-                             ir_with(&r->b, IR_SHL, to_f16(&r->b, ir_operand(r, old, 1)), 16));
-        }
-    }
-    return e->features & KILN_FEATURE_INT64 ? ir_copy(r, old) : without_i64(e, old);
+    ir_inst *exact = e->features & KILN_FEATURE_FLOAT16 ? NULL : without_float_controls(r, old);
+    return exact ? exact : e->features & KILN_FEATURE_INT64 ? ir_copy(r, old) : without_i64(e, old);
 }
 
 void emulate(ir_kernel *kernel, const lowering_options *options)

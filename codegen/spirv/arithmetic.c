@@ -42,7 +42,6 @@ static const struct {
     [IR_FLOOR] = { .extended = GLSLstd450Floor },
     [IR_CEIL] = { .extended = GLSLstd450Ceil },
     [IR_FTRUNC] = { .extended = GLSLstd450Trunc },
-    [IR_RINT] = { .extended = GLSLstd450RoundEven },
     [IR_SQRT] = { .extended = GLSLstd450Sqrt },
     [IR_RSQRT] = { .extended = GLSLstd450InverseSqrt },
     [IR_EXP2] = { .extended = GLSLstd450Exp2 },
@@ -124,6 +123,22 @@ static spv_id mask_one_half(writer *w, spv_id x, int64_t mask)
               shift ? op(w, SpvOpShiftLeftLogical, wide, dropped, spv_u32(w, 32)) : dropped);
 }
 
+/* Adding 2^23 pushes the fraction out. Not RoundEven, which lavapipe at 16 lanes rounds away from zero on a
+ * tie. */
+static spv_id round_to_even(writer *w, spv_id x)
+{
+    spv_id real = spv_type(w, IR_F32), word = spv_type(w, IR_I32),
+           large = spv_constant(w, IR_F32, 0x4b000000);
+    spv_id size = op(w, SpvOpExtInst, real, w->glsl, GLSLstd450FAbs, x);
+    spv_id raised = op(w, SpvOpFAdd, real, size, large), whole = op(w, SpvOpFSub, real, raised, large);
+    decorate(w, raised, SpvDecorationNoContraction);
+    decorate(w, whole, SpvDecorationNoContraction);
+    spv_id sign = op(w, SpvOpBitwiseAnd, word, op(w, SpvOpBitcast, word, x), spv_u32(w, INT32_MIN));
+    spv_id rounded =
+        op(w, SpvOpBitcast, real, op(w, SpvOpBitwiseOr, word, op(w, SpvOpBitcast, word, whole), sign));
+    return op(w, SpvOpSelect, real, op(w, SpvOpFOrdLessThan, spv_type(w, IR_BOOL), size, large), rounded, x);
+}
+
 spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
 {
     spv_id type = spv_type(w, inst->type), x = spv_operand(w, inst, 0),
@@ -136,6 +151,7 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
         if (inst->type == IR_I64 && inst->args[1]->op == IR_CONST && keeps_one_half(inst->args[1]->imm))
             return mask_one_half(w, x, inst->args[1]->imm);
         break;
+    case IR_RINT: return round_to_even(w, x);
     case IR_CLZ: {
         spv_id highest = op(w, SpvOpExtInst, type, w->glsl, GLSLstd450FindUMsb, x);
         return op(w, SpvOpISub, type, spv_u32(w, 31), highest);
