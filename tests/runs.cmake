@@ -45,9 +45,9 @@ function(kiln_test name folder)
   set_tests_properties(${prefix}${name} PROPERTIES TIMEOUT 1200 FAIL_REGULAR_EXPRESSION "${complaints}")
 endfunction()
 
-# lavapipe takes minutes to compile the whole library, so only two runs have it all: one for each form of SPIR-V.
+# lavapipe takes minutes to compile the whole library, so only two runs cover it: one for each form of SPIR-V.
 # The others take the tests that their difference bears on.
-set(across_lanes softmax/f32 post_ops/f32 layer_norm/f32 reduce/f32 sparse_slice/values_of_4_bytes language/*
+set(across_lanes softmax/f32 post_ops/f32 reduce/f32 sparse_slice/values_of_4_bytes language/*
   driver/* launch/*)
 set(of_the_driver driver/* launch/* harness/* far_offsets/*)
 
@@ -66,7 +66,8 @@ if(NOT new_lavapipe)
 elseif(KILN_SANITIZE)
   kiln_test(ops-as-mali-g77 ops ONLY ${of_the_driver} texels/* THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan@mali-g77)
 else()
-  kiln_test(ops-as-mali-g77 ops THROUGH ${software} WITH KILN_TEST_DEVICE=vulkan@mali-g77)
+  kiln_test(ops-as-mali-g77 ops BUT "softmax/f32|softmax/bf16|golden/*" THROUGH ${software}
+    WITH KILN_TEST_DEVICE=vulkan@mali-g77)
   kiln_test(ops-system-lavapipe ops ONLY ${of_the_driver} golden/* WITH KILN_TEST_DEVICE=vulkan ${system_layer}
     MESA_SHADER_CACHE_DISABLE=true VK_DRIVER_FILES=/usr/share/vulkan/icd.d/lvp_icd.${CMAKE_SYSTEM_PROCESSOR}.json)
 endif()

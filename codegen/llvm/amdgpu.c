@@ -147,13 +147,14 @@ static bool counts_none(blob object, const char *key)
 }
 
 /* LLVM's usual scheduler starts all the scalar loads of a stretch at once, and may then run out of scalar
-   registers. If that is a kernel's only trouble, a scheduler that saves registers gets a try. */
+   registers. If that makes it use scratch memory, a scheduler that saves registers gets a try. */
 static const char *compile(ir_kernel *kernel, const kiln_profile *profile, blob *object,
                            const char **assembly)
 {
     const char *features = must_format(kernel->arena, "+wavefrontsize%u", profile->subgroup_size);
     const char *failure = llvm_compile(&amdgpu, profile, features, kernel, object, assembly);
-    if (failure || counts_none(*object, ".sgpr_spill_count") || !counts_none(*object, ".vgpr_spill_count"))
+    if (failure || counts_none(*object, ".sgpr_spill_count") ||
+        counts_none(*object, ".private_segment_fixed_size"))
         return failure;
 
     llvm_target frugal = amdgpu;
@@ -161,7 +162,7 @@ static const char *compile(ir_kernel *kernel, const kiln_profile *profile, blob 
     blob second;
     const char *listing = NULL;
     failure = llvm_compile(&frugal, profile, features, kernel, &second, assembly ? &listing : NULL);
-    if (!failure && counts_none(second, ".sgpr_spill_count") && counts_none(second, ".vgpr_spill_count")) {
+    if (!failure && counts_none(second, ".private_segment_fixed_size")) {
         *object = second;
         if (assembly)
             *assembly = listing;

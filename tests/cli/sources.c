@@ -120,5 +120,5 @@ Test(compile, mixes_library_operators_and_files_in_one_package)
 Test(sources, the_manual_s_example_runs)
 {
     expect_contains(output_of(kiln("run", source_path("docs/examples/row_scale.c"), "x=1,-4,2")),
-                    "[0.25, -1, 0.5]");
+                    "[0.25,   -1,  0.5]");
 }

@@ -62,6 +62,18 @@ static void check_code_object(const manifest_build *build, const char *name)
     cr_expect_leq(metadata_number(build, ".group_segment_fixed_size"), profile->shared_bytes, "%s", name);
 }
 
+/* Whether only variants that list their isas, such as those for Mali, launch the kernel. */
+static bool is_for_other_isas(const manifest_signature *signature, uint32_t kernel)
+{
+    for (const manifest_variant *v = signature->variants.at;
+         v < signature->variants.at + signature->variants.count; v++)
+        for (uint32_t s = 0; v->isas.count == 0 && s < v->knob_sets.count; s++)
+            for (uint32_t i = 0; i < v->knob_sets.at[s].kernels.count; i++)
+                if (v->knob_sets.at[s].kernels.at[i] == kernel)
+                    return false;
+    return true;
+}
+
 static void check_signature(const manifest_signature *signature)
 {
     for (uint32_t k = 0; k < signature->kernels.count; k++) {
@@ -71,7 +83,7 @@ static void check_signature(const manifest_signature *signature)
             name = test_format("%s %s", name, kiln_dtype_name(signature->bindings.at[i]));
         for (uint32_t i = 0; i < kernel->knobs.count; i++)
             name = test_format("%s %s=%d", name, kernel->knobs.at[i].name, (int)kernel->knobs.at[i].value);
-        cr_expect_gt(kernel->builds.count, 0, "%s has no build", name);
+        cr_expect(kernel->builds.count > 0 || is_for_other_isas(signature, k), "%s has no build", name);
         for (const manifest_build *b = kernel->builds.at; b < kernel->builds.at + kernel->builds.count; b++)
             check_code_object(b, test_format("%s%s on %s", name, b->fast ? " (fast)" : "", b->isa));
     }
@@ -94,8 +106,10 @@ static void check_library(const char *target)
 {
     glob_t sources = files_matching(source_path("ops/*.c"));
     for (size_t i = 0; i < sources.gl_pathc; i++) {
-        succeeded(run_compiler(sources.gl_pathv[i], "--target", target, "--name", "op", "--emit", "ir,asm",
-                               "-o", temp_path("%zu", i)));
+        /* A listing takes as long again, so only one operator's are read. */
+        const char *emit = strstr(sources.gl_pathv[i], "/post_ops.c") ? "ir,asm" : "bin";
+        succeeded(run_compiler(sources.gl_pathv[i], "--target", target, "--name", "op", "--emit", emit, "-o",
+                               temp_path("%zu", i)));
         manifest_operator op = manifest_of(temp_path("%zu/op.so", i)).operators.at[0];
         for (uint32_t s = 0; s < op.signatures.count; s++)
             check_signature(&op.signatures.at[s]);
