@@ -45,5 +45,8 @@ static const char *whole_rows(kiln_tiler *p, const row_scale *a, tiling *t, knob
 }
 
 KILN_VARIANTS(row_scale, tiling, knobs, NULL) = {
-    { KILN_KEY_DIMENSION_BASE, "rows", whole_rows, { { .ROWS = 16, .COLS = 256 }, { .ROWS = 1, .COLS = 8192 } } },
+    { KILN_KEY_DIMENSION_BASE,
+      "rows",
+      whole_rows,
+      { { .ROWS = 16, .COLS = 256 }, { .ROWS = 1, .COLS = 8192 } } },
 };

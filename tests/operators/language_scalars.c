@@ -205,8 +205,9 @@ static int sum_of(const int *values, int count, int (*weigh)(int))
 CASE(structs_and_pointers)
 {
     tile_each(i, COUNT) {
-        /* NOLINTNEXTLINE(clang-diagnostic-missing-braces): eliding them is what is tested */
-        box b = { { { s[i], 1 }, [1].y = i % 9 }, .weight = f[i] }, flat = { 1, 2, 3 };
+        box b = { { { s[i], 1 }, [1].y = i % 9 }, .weight = f[i] };
+#pragma clang diagnostic ignored "-Wmissing-braces" /* eliding them is what is tested */
+        box flat = { 1, 2, 3 };
         box copy = b;
         grow(&b, t.seven);
         b.corners[i % 2] = mirrored(i % 3 ? b.corners[0] : flat.corners[1]);
