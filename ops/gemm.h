@@ -36,6 +36,7 @@ typedef struct {
    and a block's columns run on from one matrix into the next. */
 typedef struct {
     int64_t batch, rows, columns;
+    int64_t biases;    /* 0 if there is no bias */
     kiln_divisor line; /* for CHANNEL_IS_ROW: by `columns` */
     as_signed a, b;
     float scale;
@@ -110,11 +111,12 @@ static inline void store_runs(int RUNS, int RUN, sum total[RUNS][RUN], const int
     float v[RUNS][RUN];
     int64_t position[RUNS];
 
-    if (bias)
+    /* A branch would make a GPU wait for the bias before it asks for the chain's operands. */
+    if (bias || RUN == WIDE_RUN)
         tile_each(i, RUNS)
             tile_each(j, RUN) {
                 sum added[1];
-                tile_load(added, tile_view(bias, CHANNEL_IS_ROW ? r->rows : r->columns),
+                tile_load(added, tile_view(bias, r->biases),
                           CHANNEL_IS_ROW ? row[i] : (column[i] & -RUN) + j, 0);
                 total[i][j] = QUANTISED ? (sum)(int32_t)((uint32_t)total[i][j] + (uint32_t)added[0])
                                         : total[i][j] + added[0];
@@ -254,6 +256,7 @@ static inline const char *prepare_result(kiln_tiler *p, gemm_result *r, quantise
         return kiln_say(p,
                         "%s_scale must be one number, or a list of one for each of the %lld output channels",
                         weights.name, (long long)channels);
+    r->biases = bias.dtype ? channels : 0;
     r->scale = (float)input.scale;
     r->scale_per_channel = scales.dtype && scales.count > 1;
     refusal =
