@@ -97,12 +97,30 @@ static spv_id half_type(writer *w)
     return spv_intern(&w->m, SpvOpTypeFloat, 0, WORDS(16));
 }
 
-/* Mesa and NVIDIA's driver both drop a conversion to f16 and back. So a lone f16, which the kernel may use
-   again, is mixed with a zero that they cannot see: the top bit of the first block's index. */
-static spv_id hide_origin(writer *w, spv_id x)
+/* A zero that no driver can see: the top bit of the first block's index. */
+static spv_id hidden_zero(writer *w)
 {
-    spv_id word = spv_type(w, IR_I32), first_block = spv_argument_word(w, spv_u32(w, 0));
-    return op(w, SpvOpBitwiseXor, word, x, op(w, SpvOpShiftRightLogical, word, first_block, spv_u32(w, 31)));
+    spv_id first_block = spv_argument_word(w, spv_u32(w, 0));
+    return op(w, SpvOpShiftRightLogical, spv_type(w, IR_I32), first_block, spv_u32(w, 31));
+}
+
+/* Keeps a driver from reasoning about where a value came from. No truncation moves past a right shift. */
+static spv_id hide_origin(writer *w, spv_id type, spv_id x)
+{
+    return op(w, SpvOpShiftRightLogical, type, x, hidden_zero(w));
+}
+
+/* NVIDIA's driver takes a sign-extended operand for a small one, and then divides in floats. */
+static spv_id divide_unsigned(writer *w, const ir_inst *inst)
+{
+    spv_id type = spv_type(w, inst->type), operands[2];
+    for (int i = 0; i < 2; i++) {
+        const ir_inst *operand = inst->args[i];
+        operands[i] = spv_operand(w, inst, i);
+        if (operand->low < 0 && operand->op != IR_CONST && inst->args[1]->op != IR_CONST)
+            operands[i] = hide_origin(w, type, operands[i]);
+    }
+    return op(w, spellings[inst->op].core, type, operands[0], operands[1]);
 }
 
 static bool keeps_one_half(int64_t mask)
@@ -147,6 +165,13 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
     case IR_UMULHI: return multiply_high(w, inst->type, x, y);
     case IR_SREM: /* Vulkan leaves OpSRem undefined for negative operands */
         return op(w, SpvOpISub, type, x, op(w, SpvOpIMul, type, op(w, SpvOpSDiv, type, x, y), y));
+    case IR_UDIV:
+    case IR_UREM: return divide_unsigned(w, inst);
+    case IR_FTOSI:
+    case IR_FTOUI: /* NVIDIA's driver merges a later truncation into a conversion that saturates */
+        if (inst->type == IR_I64)
+            return hide_origin(w, type, op(w, spellings[inst->op].core, type, x));
+        break;
     case IR_AND:
         if (inst->type == IR_I64 && inst->args[1]->op == IR_CONST && keeps_one_half(inst->args[1]->imm))
             return mask_one_half(w, x, inst->args[1]->imm);
@@ -168,7 +193,8 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
     case IR_PACK_F16: {
         spv_id both = op(w, SpvOpCompositeConstruct, spv_vector(w, spv_type(w, IR_F32), 2), x, y);
         spv_id packed = op(w, SpvOpBitcast, type, op(w, SpvOpFConvert, spv_vector(w, half_type(w), 2), both));
-        return ir_is(inst->args[1], 0) ? hide_origin(w, packed) : packed;
+        /* Mesa and NVIDIA's driver both drop a conversion to f16 and back; a lone f16 may be used again. */
+        return ir_is(inst->args[1], 0) ? hide_origin(w, type, packed) : packed;
     }
     default: break;
     }

@@ -49,9 +49,34 @@ KERNEL(short_gather, 2)
             out[(i + 1) % 4 * 4 + i] += i ? 0 : 32767;
 }
 
+/* NVIDIA's Vulkan driver took a sign-extended byte for a small unsigned number, and divided in floats. */
+KERNEL(unsigned_division_of_a_negative, 1)
+{
+    tile_each(i, 64) {
+        const uint32_t divisor = x_u32[i] | 1;
+        y_u32[i] = t.signs[0] / divisor;
+        y_u32[64 + i] = x_i16[i] % divisor;
+        y_u32[128 + i] = divisor / (uint32_t)(x_s8[i] | 1);
+        y_u64[i] = x_s8[i] / (x_u64[i] | 1);
+    }
+}
+
+/* It also made a conversion to 32 bits of this, which saturates. */
+KERNEL(low_word_of_a_conversion, 1)
+{
+    tile_each(i, 256) {
+        y_u32[i] = (uint32_t)(uint64_t)fminf(fabsf(x_wild[i]), 1e19f);
+        y_i32[i] = (int32_t)(int64_t)fminf(fmaxf(x_wild[i], -9e18f), 9e18f);
+        y_i16[i] = (int16_t)(int32_t)fminf(fmaxf(x_wild[i], -2e9f), 2e9f);
+        y_u8[i] = (uint8_t)(uint32_t)fminf(fabsf(x_wild[i]), 4e9f);
+    }
+}
+
 VARIANTS = {
     RUN(loop_to_the_last_value, 32, 1),
     RUN(loop_over_most_values, 32, 1),
     RUN(select_of_vectors, 64, 32),
     RUN(short_gather, 32, 6),
+    RUN(unsigned_division_of_a_negative, 32, 1),
+    RUN(low_word_of_a_conversion, 32, 1),
 };
