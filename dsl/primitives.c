@@ -334,6 +334,20 @@ static const place *texels(translator *t, const node *call)
     return &nothing;
 }
 
+static const place *prefetch(translator *t, const node *call)
+{
+    const node *where = argument(call, 0);
+    const place *element = pointee(t, where, as_pointer(t, where, expression(t, where)));
+    if (element->kind != PLACE_MEMORY || element->type->dtype == KILN_NO_TYPE)
+        fail(t->u, where, "only an element of global memory can be prefetched");
+    const kiln_dtype dtype = element->type->dtype;
+    ir_inst model = {
+        .op = IR_PREFETCH, .slot = element->slot, .element = dtype == KILN_BOOL ? KILN_U8 : dtype, .width = 1
+    };
+    ir_build(t->b, &model, IR_ARGS(element->pointer, element->value, ir_bool(t->b, true)));
+    return &nothing;
+}
+
 static const place *status(translator *t, const node *call)
 {
     if (!t->status)
@@ -351,6 +365,7 @@ const place *primitive(translator *t, const node *n, const char *name)
         { "kiln_reduce_", reduce },     { "kiln_scan_", scan },       { "kiln_atomic_", atomic },
         { "kiln_block_", block_index }, { "kiln_require_", require }, { "kiln_status_", status },
         { "kiln_texels_", texels },     { "kiln_mma_", product },     { "kiln_stages_", stages },
+        { "kiln_prefetch_", prefetch },
     };
     for (size_t i = 0; i < COUNT_OF(primitives); i++)
         if (strcmp(primitives[i].name, name) == 0)

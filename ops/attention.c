@@ -138,20 +138,24 @@ static const char *flash(kiln_tiler *p, const attention *a, attention_tiling *t,
 static const char *large(kiln_tiler *p, const attention *a, attention_tiling *t, attention_knobs k)
 {
     if (kiln_ceil_div(a->queries, k.BM) * t->heads >= p->profile->cores && a->queries > k.BM / 2)
-        kiln_score(p, 1, "even the largest tiles keep the cores busy");
+        kiln_score(p, 1 + k.PRODUCER, "even the largest tiles keep the cores busy");
     return flash(p, a, t, k);
 }
 
 static const char *fed(kiln_tiler *p, const attention *a, attention_tiling *t, attention_knobs k)
 {
-    kiln_score(p, -1, "no card has run it yet, so it is only for kiln tune to find");
-    return flash(p, a, t, k);
+    const char *refusal = large(p, a, t, k);
+    if (a->depth <= k.D / 2)
+        kiln_score(p, -1, "half of a tile would be empty");
+    else if (k.BN > k.BM && (a->causal || a->keys < 16L * k.BN))
+        kiln_score(p, -1, "the last of such long turns would waste too much");
+    return refusal;
 }
 
 /* clang-format off */
 #define MORE_kiln_f16 \
-    { KILN_KEY_DIMENSION_BASE + 3, "fed", fed, { { 128, 128, 128, 3, .LANES = 256, .PRODUCER = true } }, "", "sm_90" }, \
-    { KILN_KEY_DIMENSION_BASE + 4, "tall", large, { { 128, 32, 128, 2, .LANES = 256 } }, "", "vulkan" },
+    { KILN_KEY_DIMENSION_BASE + 3, "fed", fed, \
+      { { 128, 176, 128, 2, .LANES = 256, .PRODUCER = true }, { 128, 128, 128, 3, .LANES = 256, .PRODUCER = true } }, "", "sm_90" },
 #define MORE_kiln_bf16 MORE_kiln_f16
 #define MORE_kiln_f32
 /* clang-format on */

@@ -63,6 +63,9 @@ KILN_KERNEL conv2d_tiles(TENSORS, conv2d_tiling t, KILN_KNOB BM, KILN_KNOB BN, K
     gather(tile, CHANNELS_LAST, pixels, place_in_x(&t.g, nhwc, RUNS, RUN, pixel, (turn) * BK, other), \
            load_factor(t.x, view_x(x, t.g, RUNS), AT(at, group)))
 
+    const int64_t first = group * t.g.outputs, end = first + t.g.outputs;
+    if (CHANNELS_LAST)
+        prefetch_operands(BM, BN, &t.r, operands, 0, pixels, first + channels, end);
     DECLARE_SUMS(BM, BN);
     tile_pipeline(turn, kiln_ceil_div((int32_t)t.g.terms, BK), STAGES)
     {
@@ -76,7 +79,6 @@ KILN_KERNEL conv2d_tiles(TENSORS, conv2d_tiling t, KILN_KNOB BM, KILN_KNOB BN, K
         }
         multiply(BM, BN, BK, as, bs, CHANNELS_LAST ? KILN_TRANS_B : 0, t.r);
     }
-    const int64_t first = group * t.g.outputs, end = first + t.g.outputs;
     if (RESULT_RUN == CPU_RUN)
         store_rows(BM, BN, CPU_RUN, sums_, row_terms_, column_terms_, bias, scales, y, operands, &t.r, 0,
                    pixels, first + channels, end);
@@ -247,6 +249,24 @@ static const char *large(kiln_tiler *p, const conv2d *a, conv2d_tiling *t, conv_
     return refusal;
 }
 
+static const char *square(kiln_tiler *p, const conv2d *a, conv2d_tiling *t, conv_knobs k)
+{
+    const char *refusal = large(p, a, t, k);
+    if (!(p->profile->features & KILN_FEATURE_MATRIX16_F16))
+        kiln_score(p, -3, "without matrix units, a lane has too many sums");
+    return refusal;
+}
+
+static const char *shallow(kiln_tiler *p, const conv2d *a, conv2d_tiling *t, conv_knobs k)
+{
+    const char *refusal = check_layout(&t->g, k) ?: tiles(p, t, k);
+    if (t->g.terms <= 4L * k.BK && t->g.outputs > 64)
+        kiln_score(p, 4, "memory bounds so short a sum, and small blocks keep it busy");
+    else
+        kiln_score(p, -3, "the sum is long, or half of a tile would be empty");
+    return refusal;
+}
+
 static const char *small(kiln_tiler *p, const conv2d *a, conv2d_tiling *t, conv_knobs k)
 {
     const conv_geometry *g = &t->g;
@@ -317,7 +337,9 @@ static const char *direct(kiln_tiler *p, const conv2d *a, conv2d_tiling *t, conv
     { KILN_KEY_DIMENSION_BASE + 4, "odd_channels", any, { { 128, 64, 32, 2, true, 1, 256 } }, "gemm", "gpu,twin" }, \
     { KILN_KEY_DIMENSION_BASE + 5, "planes", any, { NCHW_RUNS }, "gemm", "gpu,twin" }, \
     { KILN_KEY_DIMENSION_BASE + 6, "large", large, \
-      { { 128, 128, 64, 3, true, WIDE, 256 }, { 128, 128, 32, 2, false, 1, 256 } }, "gemm", "sm_90" },
+      { { 128, 128, 64, 3, true, WIDE, 256 }, { 128, 128, 32, 2, false, 1, 256 } }, "gemm", "sm_90" }, \
+    { KILN_KEY_DIMENSION_BASE + 10, "shallow", shallow, { { 64, 128, 32, 3, true, WIDE, 128 } }, "gemm", "sm_90" }, \
+    { KILN_KEY_DIMENSION_BASE + 11, "square", square, { { 128, 128, 32, 2, true, WIDE, 128 } }, "gemm", "vulkan" },
 #define MORE_kiln_bf16 MORE_kiln_f16
 #define MORE_kiln_f32 \
     { KILN_KEY_DIMENSION_BASE + 7, "cached", cached, \

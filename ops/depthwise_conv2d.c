@@ -95,7 +95,7 @@ static inline float real_of(sum total, float w_scale, const depthwise_tiling *t)
 
 static inline float element_of(float real, const depthwise_tiling *t)
 {
-    float raised = real < t->least ? t->least : real; /* not fmaxf, which would lose a NaN */
+    float raised = real <= t->least ? t->least : real; /* not fmaxf, which would lose a NaN */
     return kiln_quantise(T, raised > t->most ? t->most : raised, t->y);
 }
 
@@ -316,6 +316,10 @@ static const char *prepare_chain(kiln_tiler *p, depthwise_conv2d *a, depthwise_t
     kiln_post_take_clamp(&t->post, &t->least, &t->most);
     t->chained = !kiln_post_is_empty(&t->post);
     kiln_bake(p, t->chained);
+    if (t->least == 0 || isinf(t->least))
+        kiln_bake(p, t->least);
+    if (isinf(t->most))
+        kiln_bake(p, t->most);
     return refusal;
 }
 

@@ -22,7 +22,9 @@ typedef struct {
     { .TAPS = 3, .STRIDE = 2, .N0 = 4, .M0 = 2, .LANES = 128 }, \
     { .TAPS = 5, .STRIDE = 1, .N0 = 2, .M0 = 4, .LANES = 128 }, \
     { .TAPS = 7, .STRIDE = 1, .N0 = 2, .M0 = 4, .LANES = 128 }, \
+    { .TAPS = 3, .STRIDE = 1, .N0 = 2, .M0 = 4, .LANES = 128 }, \
     { .TAPS = 3, .STRIDE = 1, .N0 = 1, .M0 = 8, .LANES = 128 }, \
+    { .TAPS = 3, .STRIDE = 1, .N0 = 1, .M0 = 2, .LANES = 128 }, \
     { .TAPS = 3, .STRIDE = 2, .N0 = 1, .M0 = 4, .LANES = 128 }
 #define NHWC_SETS { .N0 = 4, .M0 = 4, .LANES = 128 }
 

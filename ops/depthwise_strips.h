@@ -13,6 +13,17 @@ static inline void load_rows(int STRIDE, int WIDTH, int N0, T rows[STRIDE][WIDTH
                       o, QUANTISED ? t->x.zero : 0);
 }
 
+/* The lanes of a strip ask for a piece each of its columns. */
+static inline void prefetch_rows(int STRIDE, int M0, const T *x, int32_t n, int32_t top, int32_t j, int32_t o,
+                                 const depthwise_tiling *t)
+{
+    const int64_t line = (int64_t)t->w.in * t->outputs,
+                  at = ((int64_t)j * t->outputs + (int64_t)o * M0) * STRIDE;
+    for (int s = 0; s < STRIDE; s++)
+        if (n < t->batch && (uint32_t)(top + s) < (uint32_t)t->h.in && at < line)
+            kiln_prefetch(x + (((int64_t)n * t->h.in + top + s) * line + at));
+}
+
 static inline void widen_rows(int STRIDE, int WIDTH, int N0, term terms[STRIDE][WIDTH][N0],
                               T rows[STRIDE][WIDTH][N0], const depthwise_tiling *t)
 {
@@ -25,7 +36,7 @@ static inline void widen_rows(int STRIDE, int WIDTH, int N0, term terms[STRIDE][
 KILN_KERNEL depthwise_strips(TENSORS, depthwise_tiling t, KILN_KNOB N0, KILN_KNOB M0, KILN_KNOB TAPS,
                              KILN_KNOB STRIDE, KILN_KNOB LANES)
 {
-    const int WIDTH = (M0 - 1) * STRIDE + TAPS, OPEN = kiln_ceil_div(TAPS, STRIDE);
+    const int WIDTH = (M0 - 1) * STRIDE + TAPS, OPEN = kiln_ceil_div(TAPS, STRIDE), AHEAD = 3;
 
     tile_each(lane, LANES) {
         int32_t n = (int32_t)tile_block(0) * LANES + lane;
@@ -52,6 +63,8 @@ KILN_KERNEL depthwise_strips(TENSORS, depthwise_tiling t, KILN_KNOB N0, KILN_KNO
         for (int32_t turn = 0; turn < turns; turn++) {
             load_rows(STRIDE, WIDTH, N0, next, x, n, turn + 1 < turns ? top + (turn + 1) * STRIDE : -STRIDE,
                       left, o, &t);
+            prefetch_rows(STRIDE, M0, x, n, turn + AHEAD < turns ? top + (turn + AHEAD) * STRIDE : -STRIDE, j,
+                          o, &t);
             for (int age = OPEN - 1; age >= 0; age--)
                 for (int m = 0; m < M0; m++)
                     for (int c = 0; c < N0; c++) {
@@ -104,7 +117,9 @@ static const char *strips(kiln_tiler *p, const depthwise_conv2d *a, depthwise_ti
     refusal = refusal ?: lay_out(a, t, s->h.out, across, groups); /* the most that a band can make it */
     if (refusal)
         return refusal;
-    if (t->outputs % k.N0 == 0 || k.TAPS > 3)
+    if (t->outputs < 4 && k.N0 * k.M0 <= 2)
+        kiln_score(p, 2, "with so few channels, only narrow strips store neighbours together");
+    else if (t->outputs % k.N0 == 0 || k.TAPS > 3)
         kiln_score(p, 1, "it is made for this filter");
     kiln_post_use_runs(&t->post, k.N0, s->channels);
     t->band = choose_band(p->profile, s->batch * across * groups, s->h.out, k);

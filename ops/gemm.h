@@ -116,8 +116,8 @@ static inline void store_runs(int RUNS, int RUN, sum total[RUNS][RUN], const int
         tile_each(i, RUNS)
             tile_each(j, RUN) {
                 sum added[1];
-                tile_load(added, tile_view(bias, r->biases),
-                          CHANNEL_IS_ROW ? row[i] : (column[i] & -RUN) + j, 0);
+                tile_load(added, tile_view(bias, r->biases), CHANNEL_IS_ROW ? row[i] : (column[i] & -RUN) + j,
+                          0);
                 total[i][j] = QUANTISED ? (sum)(int32_t)((uint32_t)total[i][j] + (uint32_t)added[0])
                                         : total[i][j] + added[0];
             }
@@ -149,6 +149,20 @@ static inline void store_runs(int RUNS, int RUN, sum total[RUNS][RUN], const int
         }
 }
 
+/* While the products run, memory has time to bring what the chain will read. Small blocks share a core, and
+   hide each other's waits. Channels are columns. */
+static inline void prefetch_operands(int BM, int BN, const gemm_result *r, const void *const operands[],
+                                     int64_t matrix, int64_t top, int64_t left, int64_t end)
+{
+    const int STEP = 64 / sizeof(Y), ACROSS = kiln_ceil_div(BN, STEP);
+    if (BM * BN >= 128 * 128 && !RAW_SUMS && r->post.operand_count)
+        tile_each(i, BM * ACROSS) {
+            const int64_t row = top + i / ACROSS, column = left + i % ACROSS * STEP;
+            if (row < r->rows && column < end)
+                kiln_post_prefetch((matrix * r->rows + row) * r->columns + column, &r->post, operands);
+        }
+}
+
 /* The sums lie as the matrix unit wants them. A few columns at a time go through a tile that is read along
    its rows, so that memory sees whole runs, and the chain's code is there only once. Channels from `end` on
    are another block's. */
@@ -156,7 +170,7 @@ static inline void store_result(int BM, int BN, int RUN, int LANES, sum sums[BM]
                                 uint32_t column_terms[BN], RESULT_TENSORS, const gemm_result *r,
                                 bool CHANNEL_IS_ROW, int64_t matrix, int64_t top, int64_t left, int64_t end)
 {
-    const int AT_ONCE = RUN == 1 ? 512 : BM * BN < 128 * 128 || LANES == 128 ? 2048 : 4096;
+    const int AT_ONCE = RUN == 1 ? 512 : BM * BN > 128 * 128 ? 8192 : BM * BN >= 64 * LANES ? 4096 : 2048;
     const int COLUMNS = kiln_min(BN, AT_ONCE / BM), ACROSS = COLUMNS / RUN, RUNS = BM * ACROSS;
     if (QUANTISED)
         tile_each(i, BM)

@@ -78,6 +78,8 @@ KILN_KERNEL matmul_tiles(const T *a, const W *b, const bias_type *bias, const fl
         rest = outer;
     }
 
+    if (RUN == WIDE_RUN)
+        prefetch_operands(BM, BN, &t.r, operands, matrix, top, left, columns);
     DECLARE_SUMS(BM, BN);
     tile_pipeline(turn, kiln_ceil_div(depth, BK), STAGES)
     {
@@ -186,7 +188,7 @@ static const char *tiles(kiln_tiler *p, const matmul *a, matmul_tiling *t, matmu
 static const char *few_rows(kiln_tiler *p, const matmul *a, matmul_tiling *t, matmul_knobs k)
 {
     if (t->r.rows <= 4 * k.BM)
-        kiln_score(p, 2, "larger tiles would be mostly empty");
+        kiln_score(p, 3, "larger tiles would be mostly empty");
     else
         kiln_score(p, -1, "there are many rows");
     return tiles(p, a, t, k);
@@ -196,14 +198,8 @@ static const char *large(kiln_tiler *p, const matmul *a, matmul_tiling *t, matmu
 {
     const char *refusal = tiles(p, a, t, k);
     if ((int64_t)t->down * t->across * t->r.batch >= p->profile->cores * 3 / 4)
-        kiln_score(p, 1, "even these tiles keep the cores busy");
+        kiln_score(p, 1 + k.PRODUCER, "even these tiles keep the cores busy");
     return refusal;
-}
-
-static const char *fed(kiln_tiler *p, const matmul *a, matmul_tiling *t, matmul_knobs k)
-{
-    kiln_score(p, -1, "no card has run it yet, so it is only for kiln tune to find");
-    return tiles(p, a, t, k);
 }
 
 /* Each block copies its factors into tiles, so the largest that give every core work are best. */
@@ -238,13 +234,13 @@ enum { NN = 0, TN = KILN_TRANS_A, NT = KILN_TRANS_B, LINE = 64 / sizeof(T) };
 #define LARGE_kiln_any8(bn) TILE(128, 128, 2 * LINE, NT, 256)
 #define LARGE(bn) KILN_BY_TYPE(LARGE_, T, f32)(bn)
 
-/* With 128 lanes, two blocks share a core, and one multiplies while the other runs its chain. */
-#define FED_TILE(bn, stages, transposed, lanes) { 128, bn, 64, stages, transposed, WIDE_RUN, lanes, true }
+/* As many stages as leave room for the results' way out. */
+#define FED_TILE(bn, stages, transposed) { 128, bn, 64, stages, transposed, WIDE_RUN, 256, true }
 #define FED_kiln_f16 \
     { KILN_KEY_DIMENSION_BASE + 6, \
       "fed", \
-      fed, \
-      { FED_TILE(256, 4, NT, 256), FED_TILE(256, 4, NN, 256), FED_TILE(128, 3, NT, 128) }, \
+      large, \
+      { FED_TILE(256, 3, NT), FED_TILE(256, 3, NN), FED_TILE(128, 5, NT) }, \
       .isas = "sm_90" },
 #define FED_kiln_bf16 FED_kiln_f16
 #define FED_kiln_f32

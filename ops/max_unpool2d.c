@@ -29,12 +29,13 @@ KILN_OP(max_unpool2d)
     KILN_DATA_ERROR(outside, "an index is outside the output");
 };
 
-enum { WIDE = sizeof(T) == 4 ? 4 : 8, CHUNK = 512, PART = 4096 };
+enum { WIDE = sizeof(T) == 4 ? 4 : 8, CHUNK = 512, PART = 4096, MOST_FLAGS = 256 };
 
 /* The axes are those of the pooling that is undone: `in` is an extent of y, and `out` of x. */
 typedef struct {
     kiln_divisor across, cols, rows; /* a gather's runs in the depth, runs in a row of cells, rows of cells */
     int32_t runs, band;              /* the latter on a CPU: rows of cells to a block */
+    int32_t flags;                   /* in `stray`, if each block of the gather has its own; else 0 */
     T zero;
     int64_t images;
     kiln_divisor depth;
@@ -65,6 +66,20 @@ static inline int32_t index_at(const unpool_tiling *t, int32_t row, int32_t col)
     return inside ? (row * (int32_t)t->w.in + col) * (int32_t)t->numbering.per_place : INT32_MIN;
 }
 
+/* A flag that all blocks share must first be cleared, which takes as long as a small gather. */
+static inline void report_strays(int LANES, int32_t (*strayed)[LANES], int32_t *stray, const unpool_tiling *t)
+{
+    if (t->flags) {
+        int32_t any;
+        tile_row_max(any, *strayed);
+        stray[tile_block(0)] = any;
+        return;
+    }
+    tile_each(i, LANES)
+        if ((*strayed)[i])
+            kiln_atomic_or(stray, 1);
+}
+
 /* The output is cut into cells of one stride, and a lane writes RUN channels of one. Window (row, col) starts
    in cell (row, col), and covers at most REACH cells each way. */
 KILN_KERNEL unpool_cells(const T *x, const I *indices, T *y, int32_t *stray, unpool_tiling t, KILN_KNOB REACH,
@@ -75,8 +90,10 @@ KILN_KERNEL unpool_cells(const T *x, const I *indices, T *y, int32_t *stray, unp
     kiln_view from = tile_view(x, images, height, width, depth),
               where = tile_view(indices, images, height, width, depth),
               to = tile_view(y, images, (int32_t)t.h.in, (int32_t)t.w.in, depth);
+    int32_t strayed[LANES];
 
     tile_each(i, LANES) {
+        strayed[i] = false;
         int32_t image = (int32_t)tile_block(0) * LANES + i;
         if (image >= t.runs)
             continue;
@@ -111,16 +128,18 @@ KILN_KERNEL unpool_cells(const T *x, const I *indices, T *y, int32_t *stray, unp
             for (int32_t kx = 0; kx < (int32_t)t.w.kernel; kx++)
                 for (int j = 0; j < RUN; j++)
                     served += at[REACH * REACH - 1][j] == index_at(&t, top + ky, left + kx);
-        if (served < RUN && row < height && col < width)
-            kiln_atomic_or(stray, 1);
+        strayed[i] = served < RUN && row < height && col < width;
     }
+    report_strays(LANES, &strayed, stray, &t);
 }
 
 /* The same for depth 1, where rows double in length: a lane writes RUN neighbouring cells. */
 KILN_KERNEL unpool_rows(const T *x, const I *indices, T *y, int32_t *stray, unpool_tiling t, KILN_KNOB RUN,
                         KILN_KNOB LANES)
 {
+    int32_t strayed[LANES];
     tile_each(i, LANES) {
+        strayed[i] = false;
         int32_t image = (int32_t)tile_block(0) * LANES + i;
         if (image >= t.runs)
             continue;
@@ -139,9 +158,9 @@ KILN_KERNEL unpool_rows(const T *x, const I *indices, T *y, int32_t *stray, unpo
             }
             tile_store(tile_view(y, t.images, t.h.in, t.w.in), image, r, 2 * col, out);
         }
-        if (served < RUN && row < t.h.out)
-            kiln_atomic_or(stray, 1);
+        strayed[i] = served < RUN && row < t.h.out;
     }
+    report_strays(LANES, &strayed, stray, &t);
 }
 
 /* The row of y at which a row of cells starts. */
@@ -232,7 +251,10 @@ KILN_KERNEL unpool_copy(const T *x, const I *indices, const uint32_t *owners, T 
 KILN_KERNEL unpool_parts(const T *x, const I *indices, uint32_t *owners, T *y, const int32_t *stray,
                          unpool_tiling t)
 {
-    if (!*stray)
+    int32_t flags[MOST_FLAGS], any;
+    tile_load(flags, tile_view(stray, kiln_max(t.flags, 1)), 0, 0);
+    tile_row_max(any, flags);
+    if (!any)
         return;
     const int64_t first = tile_block(0) * PART;
     const int32_t count = (int32_t)kiln_min(t.outputs - first, PART);
@@ -316,7 +338,14 @@ static const char *scatter(kiln_tiler *p, const max_unpool2d *a, unpool_tiling *
 static const char *after_gather(kiln_tiler *p, const max_unpool2d *a, unpool_tiling *t, unpool_knobs k)
 {
     const int64_t parts = kiln_max(kiln_ceil_div(a->y.count, PART), 1);
-    if (t->inputs > ((int64_t)kiln_min(p->profile->cores, 1024u) << 19) / parts)
+    const int64_t blocks = kiln_ceil_div(t->runs, k.LANES);
+    const bool small = t->inputs <= ((int64_t)kiln_min(p->profile->cores, 1024u) << 19) / parts;
+    t->flags = small && blocks <= MOST_FLAGS ? (int32_t)blocks : 0;
+    if (t->flags)
+        kiln_scratch(p, int32_t, stray, t->flags);
+    else
+        kiln_zeroed_scratch(p, int32_t, stray, 1);
+    if (!small)
         return scatter(p, a, t, k);
     start_scatter(p, a, t);
     kiln_launch(p, unpool_parts, parts);
@@ -350,7 +379,6 @@ static const char *start_gather(kiln_tiler *p, unpool_tiling *t, int REACH, int 
     t->rows = kiln_make_divisor(rows);
     t->runs = (int32_t)(t->images * rows * t->cols.value * t->across.value);
     t->gathered = true;
-    kiln_zeroed_scratch(p, int32_t, stray, 1);
     return NULL;
 }
 
@@ -386,6 +414,7 @@ static const char *bands(kiln_tiler *p, const max_unpool2d *a, unpool_tiling *t,
     int64_t row_bytes = kiln_max(t->h.stride * t->w.in * t->depth.value * (int64_t)sizeof(T), 1);
     t->band = (int32_t)(k.REACH * kiln_ceil_div(p->profile->cache_bytes / 32, row_bytes));
     t->rows = kiln_make_divisor(kiln_ceil_div(t->rows.value, t->band));
+    kiln_zeroed_scratch(p, int32_t, stray, 1);
     kiln_launch(p, unpool_bands, t->images * t->rows.value);
     return scatter(p, a, t, k);
 }

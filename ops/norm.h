@@ -18,6 +18,8 @@ typedef struct {
     int ROWS, COLS, LANES;
 } norm_knobs;
 
+enum { LINE = 64 / sizeof(T) };
+
 /* Rows that are LONG are read twice, COLS elements at a time; the others once. Each piece is measured about
    its own mean, and then merged with those before it by Chan's formula. */
 static inline void normalise(bool CENTRED, const T *x, const T *weight, const T *bias, T *y, norm_tiling t,
@@ -27,6 +29,13 @@ static inline void normalise(bool CENTRED, const T *x, const T *weight, const T 
     float pivot[ROWS], offset[ROWS], spread[ROWS]; /* the last is the variance times the length */
     const int64_t row = tile_block(0) * ROWS, end = LONG ? t.length : COLS;
 
+    if (!LONG && tile_block(0) == 0) /* with few rows, a second wait for memory would be much of the time */
+        tile_each(j, COLS / LINE) {
+            if (j * LINE < t.weights)
+                kiln_prefetch(weight + j * LINE);
+            if (CENTRED && j * LINE < t.biases)
+                kiln_prefetch(bias + j * LINE);
+        }
     tile_fill(offset, 0);
     tile_fill(spread, 0);
     tile_fill(pivot, 0);
@@ -106,7 +115,7 @@ static inline const char *check_eps(kiln_tiler *p, double eps)
           rows, \
           { { 16, 128, 128 }, \
             { 8, 512, 128 }, \
-            { 2, 1024, 128 }, \
+            { 4, 1024, 128 }, \
             { 1, 2048, 64 }, \
             { 1, 4096, 128 }, \
             { 1, 5120, 128 }, \

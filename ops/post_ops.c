@@ -60,15 +60,20 @@ static const char *runs(kiln_tiler *p, const post_ops *a, post_tiling *t, post_k
 {
     if (!kiln_post_use_runs(&t->post, k.RUN, 0) && p->profile->vector_bytes)
         return "an operand is neither dense nor constant along a run of RUN elements";
-    kiln_launch(p, post_runs, kiln_ceil_div(t->count, (int64_t)k.RUNS * k.RUN));
+    const int64_t blocks = kiln_ceil_div(t->count, (int64_t)k.RUNS * k.RUN);
+    if (k.RUNS == k.LANES && blocks <= 2L * p->profile->cores)
+        kiln_score(p, 1, "there are lanes enough for one run each");
+    kiln_launch(p, post_runs, blocks);
     return NULL;
 }
+
+enum { WIDE = sizeof(T) == 4 ? 4 : 8 };
 
 KILN_VARIANTS(post_ops, post_tiling, post_knobs, prepare) = {
     { KILN_KEY_DIMENSION_BASE,
       "runs",
       runs,
-      { { .RUNS = 192, .RUN = sizeof(T) == 4 ? 4 : 8, .LANES = 64 } },
+      { { .RUNS = 192, .RUN = WIDE, .LANES = 64 }, { .RUNS = 128, .RUN = WIDE, .LANES = 128 } },
       .isas = "gpu,twin" },
     { KILN_KEY_DIMENSION_BASE + 1,
       "vectors",

@@ -55,6 +55,9 @@ KILN_KERNEL softmax_long_rows(const T *x, T *y, softmax_tiling t, KILN_KNOB ROWS
     int64_t edge_at[LANES];
 
     tile_each(lane, LANES) {
+        for (int k = 0; k < ROWS * (LANES > 256); k++) /* 64 bytes each, which makes the first four turns */
+            if ((k * LANES + lane) * 4 * RUN < body)
+                kiln_prefetch(x + first + (k * LANES + lane) * 4 * RUN);
         edge_at[lane] = start + lane < first ? start + lane : start + lane + body;
         edge[lane] = edge_at[lane] < end ? (float)x[edge_at[lane]] : -INFINITY;
         float high = fmaxf(edge[lane], LOWEST), total = expf(edge[lane] - high);
@@ -185,7 +188,7 @@ static const char *long_rows(kiln_tiler *p, const softmax *a, softmax_tiling *t,
     if (t->inner > 1)
         return "the axis is not the last";
     if (k.LANES > 256 &&
-        t->length < 32 * k.LANES) /* fewer, larger blocks keep their rows in cache for the second walk */
+        t->length < 64 * k.LANES) /* fewer, larger blocks keep their rows in cache for the second walk */
         kiln_score(p, -1, "the rows are too short for so many lanes");
     kiln_launch(p, softmax_long_rows, t->outer);
     return NULL;
@@ -221,7 +224,7 @@ KILN_VARIANTS(softmax, softmax_tiling, softmax_knobs, prepare) = {
     { KILN_KEY_DIMENSION_BASE + 1,
       "long_rows",
       long_rows,
-      { { .ROWS = 2, .LANES = 1024 }, { .ROWS = 2, .LANES = 256 } },
+      { { .ROWS = 4, .LANES = 512 }, { .ROWS = 2, .LANES = 256 } },
       .isas = "gpu,twin" },
     { KILN_KEY_DIMENSION_BASE + 3, "pieces", pieces, { { .ROWS = 128, .COLS = 512 } }, .isas = "cpu" },
     { KILN_KEY_DIMENSION_BASE + 2, "columns", columns, { { 32, 64, 128 }, { 128, 8, 128 } } },

@@ -231,6 +231,8 @@ static const char *tiles(kiln_tiler *p, const sparse_slice *a, slice_tiling *t, 
     const char *refusal = split_into_blocks(p, t, k);
     if (refusal)
         return refusal;
+    if (k.LANES > 256 && !__builtin_strcmp(p->profile->isa, "vulkan"))
+        kiln_score(p, 1, "Vulkan does better with more lanes");
     kiln_scratch(p, uint64_t, records, a->n);
     kiln_launch(p, slice_list, t->blocks);
     kiln_launch(p, slice_offsets, 1);
@@ -244,5 +246,5 @@ KILN_VARIANTS(sparse_slice, slice_tiling, slice_knobs, prepare) = {
     { KILN_KEY_DIMENSION_BASE,
       "tiles",
       tiles,
-      { { 2048, 3, 512 }, { 1024, 4, 256 }, { 512, 8, 256 }, { 256, RANK_LIMIT, 256 } } },
+      { { 2048, 3, 256 }, { 2048, 3, 512 }, { 1024, 4, 256 }, { 512, 8, 256 }, { 256, RANK_LIMIT, 256 } } },
 };

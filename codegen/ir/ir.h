@@ -77,6 +77,7 @@ enum {
 
 /* The imm of a cooperative MATRIX_LOAD, and of MATRIX_SYNC. */
 enum { IR_COLUMN_MAJOR = 1, IR_SECOND_FACTOR = 2, IR_AS_SUMS = 4 };
+enum { IR_BATON_FIRST, IR_BATON_TAKE, IR_BATON_PASS, IR_BATON_LAST };
 enum { IR_SYNC_START = -1, IR_SYNC_NOTHING = -2, IR_SYNC_DRAIN = -3 };
 
 /* How ATOMIC and REDUCE combine values. The element type gives the sign. */
@@ -276,10 +277,23 @@ static inline bool ir_uses_phase(const ir_inst *inst)
     return inst->op >= IR_PHASE_INIT && inst->op <= IR_BULK_COPY;
 }
 
-/* LOAD, STORE or ATOMIC. */
+/* LOAD, STORE, ATOMIC or PREFETCH. */
 static inline bool ir_is_access(const ir_inst *inst)
 {
-    return inst->op == IR_LOAD || inst->op == IR_STORE || inst->op == IR_ATOMIC;
+    return inst->op == IR_LOAD || inst->op == IR_STORE || inst->op == IR_ATOMIC || inst->op == IR_PREFETCH;
+}
+
+/* On Vulkan these go to the zeros behind the tiling data, not round a branch. A pipeline's can then be
+   scheduled between its other work; and a narrow one would be waited for in its branch, to be widened. */
+static inline bool ir_prefers_zeros(const ir_inst *inst)
+{
+    return inst->op == IR_LOAD && !inst->slot->shared &&
+           (inst->early || (ir_element_bytes(inst->element) < 4 && inst->args[IR_ARG_MASK]->op != IR_CONST));
+}
+
+static inline bool ir_writes_slot(const ir_inst *inst)
+{
+    return inst->slot && ir_has(inst, OP_EFFECT) && inst->op != IR_PREFETCH;
 }
 
 /* Whether `inner` is `outer` or lies within it. Needs ir_number. */

@@ -39,13 +39,16 @@ static bool conversion_fits(ir_op op, ir_type from, ir_type to)
 
 static bool access_fits(const ir_inst *inst, bool lane_stage)
 {
-    int values = inst->op == IR_LOAD ? 0 : inst->op == IR_ATOMIC ? 2 : lane_stage ? inst->width : 1;
+    int values = inst->op == IR_LOAD || inst->op == IR_PREFETCH ? 0
+                 : inst->op == IR_ATOMIC                        ? 2
+                 : lane_stage                                   ? inst->width
+                                                                : 1;
     ir_type type = ir_type_of(inst->element);
     return inst->slot && inst->arg_count == IR_ARG_VALUE + values &&
            inst->args[IR_ARG_POINTER]->type == IR_I32 && is_integer(inst->args[IR_ARG_OFFSET]->type) &&
            inst->args[IR_ARG_MASK]->type == IR_BOOL &&
            operands_are(inst, IR_ARG_VALUE, inst->arg_count, type) && type != IR_BOOL &&
-           inst->type == (inst->op == IR_STORE ? IR_VOID : type) &&
+           inst->type == (inst->op == IR_STORE || inst->op == IR_PREFETCH ? IR_VOID : type) &&
            (!lane_stage || inst->width == 1 || inst->element == KILN_U32);
 }
 
@@ -74,6 +77,7 @@ static bool types_fit(const ir_inst *inst, bool lane_stage)
     case IR_VAR_ATOMIC: return variable_access_fits(inst);
     case IR_LOAD:
     case IR_STORE:
+    case IR_PREFETCH:
     case IR_ATOMIC: return access_fits(inst, lane_stage);
     case IR_EXTRACT:
         return (inst->args[0]->op == IR_LOAD || inst->args[0]->unit) && inst->imm < inst->args[0]->width;

@@ -137,13 +137,28 @@ static LLVMValueRef pack(llvm_lowering *l, kiln_dtype half, const ir_inst *low, 
     return LLVMBuildBitCast(l->builder, pair, l->i32, "");
 }
 
+/* IR_LESSER or IR_GREATER if the select bounds a float by a constant just as those would, even at zero. */
+static int64_t bound_of(const ir_inst *select)
+{
+    const ir_inst *test = select->args[0], *limit = select->args[1], *x = select->args[2];
+    if ((test->op != IR_FLT && test->op != IR_FLE) || limit->op != IR_CONST)
+        return 0;
+    const uint32_t bits = (uint32_t)limit->imm, size = bits & INT32_MAX;
+    const bool raises = test->args[0] == x && test->args[1] == limit,
+               lowers = test->args[0] == limit && test->args[1] == x;
+    if (size > 0x7f800000 || (size == 0 && (bits || raises != (test->op == IR_FLE))))
+        return 0;
+    return raises ? IR_GREATER : lowers ? IR_LESSER : 0;
+}
+
 static LLVMValueRef lower_better(llvm_lowering *l, const ir_inst *inst)
 {
     if (inst->op == IR_FDIV)
         return llvm_call(l, "llvm.nvvm.div.approx.ftz.f", l->f32, llvm_operand(l, inst, 0),
                          llvm_operand(l, inst, 1));
-    if (inst->op == IR_SELECT && inst->imm)
-        return llvm_intrinsic(l, inst->imm == IR_LESSER ? "minimum" : "maximum", llvm_operand(l, inst, 1),
+    const int64_t extreme = inst->op == IR_SELECT ? inst->imm ?: bound_of(inst) : 0;
+    if (extreme)
+        return llvm_intrinsic(l, extreme == IR_LESSER ? "minimum" : "maximum", llvm_operand(l, inst, 1),
                               llvm_operand(l, inst, 2));
     if (inst->op == IR_PACK_F16)
         return pack(l, KILN_F16, inst->args[0], inst->args[1]);

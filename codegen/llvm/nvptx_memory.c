@@ -103,6 +103,13 @@ static LLVMValueRef masked_store(llvm_lowering *l, const ir_inst *inst)
         true);
 }
 
+static LLVMValueRef prefetch(llvm_lowering *l, const ir_inst *inst)
+{
+    ptx_assembly a = { l, .constraints = "", .by_itself = true };
+    const char *mask = ptx_input(&a, llvm_operand(l, inst, IR_ARG_MASK)), *from = address(&a, inst);
+    return ptx_run(&a, ptx_text(&a, "@%s prefetch.global.L2 %s;", mask, from), true);
+}
+
 static bool is_masked_and_global(const ir_inst *access)
 {
     return !access->slot->shared && !ir_is(access->args[IR_ARG_MASK], true);
@@ -113,6 +120,7 @@ LLVMValueRef nvptx_lower_memory(llvm_lowering *l, const ir_inst *inst)
     switch (inst->op) {
     case IR_LOAD: return is_masked_and_global(inst) && !is_copied(inst) ? masked_load(l, inst) : NULL;
     case IR_STORE: return is_masked_and_global(inst) ? masked_store(l, inst) : copy_in_background(l, inst);
+    case IR_PREFETCH: return prefetch(l, inst);
     case IR_COPY_COMMIT: return ptx_order(l, "cp.async.commit_group;");
     case IR_COPY_WAIT:
         return ptx_order(l, must_format(l->kernel->arena, "cp.async.wait_group %d;", (int)inst->imm));

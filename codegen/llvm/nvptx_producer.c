@@ -103,6 +103,25 @@ static LLVMValueRef update_phase(ptx_assembly *a, const ir_inst *inst)
         a, ptx_text(a, "@%s mbarrier.arrive.shared::cta.b64 _, [%s];", ptx_input(a, arrives), phase), true);
 }
 
+/* A group waits at a barrier of its own, at which the other arrives. The second gives the first its first
+   turn, and the first takes what the second passes last, so that no barrier is left half done. */
+static LLVMValueRef move_baton(ptx_assembly *a, int64_t what)
+{
+    enum { FIRST_BARRIER = 2 };
+    llvm_lowering *l = a->l;
+    const bool waits = what == IR_BATON_TAKE || what == IR_BATON_LAST;
+    LLVMValueRef own = LLVMBuildUDiv(l->builder, thread_id(l), llvm_i32(l, WARP_GROUP_LANES), "");
+    LLVMValueRef whose = LLVMBuildXor(l->builder, own, llvm_i32(l, !waits), "");
+    LLVMValueRef acts = what == IR_BATON_FIRST || what == IR_BATON_LAST
+                            ? LLVMBuildIsNull(l->builder, whose, "")
+                            : LLVMConstAllOnes(l->i1);
+    const char *condition = ptx_input(a, acts);
+    const char *barrier = ptx_input(a, LLVMBuildAdd(l->builder, whose, llvm_i32(l, FIRST_BARRIER), ""));
+    return ptx_run(
+        a, ptx_text(a, "@%s bar.%s %s, %d;", condition, waits ? "sync" : "arrive", barrier, l->kernel->lanes),
+        true);
+}
+
 static LLVMValueRef grid_number(llvm_lowering *l, int64_t which)
 {
     if (which == IR_GRID_OWN)
@@ -122,6 +141,7 @@ LLVMValueRef nvptx_lower_producer(llvm_lowering *l, const ir_inst *inst)
             return NULL;
         lower_roles(l, inst);
         return llvm_operand(l, inst, 0);
+    case IR_BATON: return move_baton(&a, inst->imm);
     case IR_BULK_COPY: return copy_in_bulk(&a, inst);
     case IR_PHASE_WAIT: return wait_for_phase(&a, inst);
     case IR_PHASE_INIT:

@@ -23,7 +23,7 @@ bool may_be_fed(const ir_kernel *kernel, const lowering_options *options, const 
 static bool is_written(const ir_kernel *kernel, const ir_slot *slot)
 {
     ir_each_nested(inst, kernel->body)
-        if (inst->slot && ir_has(inst, OP_EFFECT) &&
+        if (ir_writes_slot(inst) &&
             (inst->slot == slot || inst->slot->aliases == slot || inst->slot == slot->aliases))
             return true;
     return false;

@@ -24,7 +24,7 @@ static void keep_used_slots(ir_kernel *kernel)
     ir_each_nested(inst, kernel->body)
         if (inst->slot) {
             used[inst->slot->id] = true;
-            written[inst->slot->id] |= ir_has(inst, OP_EFFECT);
+            written[inst->slot->id] |= ir_writes_slot(inst);
             if (ir_is_access(inst))
                 inst->slot->abi.access_bytes |= (uint32_t)(inst->width * ir_element_bytes(inst->element));
         }
@@ -100,9 +100,8 @@ void finish(ir_kernel *kernel, const lowering_options *options)
         if (kernel->slots.at[i]->wants_texels)
             kernel->slots.at[i]->abi.texel_bytes = texel_size(kernel, kernel->slots.at[i]);
 
-    /* On Vulkan, a pipeline's masked loads go to the zeros behind the tiling data. */
     ir_each_nested(inst, kernel->body)
-        kernel->tiling_by_address |= inst->op == IR_LOAD && inst->early && !strcmp(profile->isa, "vulkan");
+        kernel->tiling_by_address |= ir_prefers_zeros(inst) && !strcmp(profile->isa, "vulkan");
 
     int64_t room =
         (int64_t)profile->argument_bytes - (int64_t)sizeof(kiln_kernel_args) -

@@ -33,6 +33,8 @@ void insert_barriers(ir_kernel *kernel, const lowering_options *options);
 /* From the block's program to a lane's. */
 void distribute(ir_kernel *kernel, const lowering_options *options);
 void hoist_invariants(ir_kernel *kernel, const lowering_options *options);
+/* Two warp groups of a fed loop take turns at what lies between its products. */
+void alternate_groups(ir_kernel *kernel, const lowering_options *options);
 /* Does without what the profile lacks. */
 void emulate(ir_kernel *kernel, const lowering_options *options);
 /* Moves constant offsets into the accesses, lays out the arguments, and checks the profile's limits. */

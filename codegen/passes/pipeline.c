@@ -39,6 +39,7 @@ static const pass gpu_passes[] = {
     { "distribute", distribute },
     { "optimise", optimise },
     { "hoist_invariants", hoist_invariants },
+    { "alternate_groups", alternate_groups },
     { "emulate", emulate },
     { "finish", finish, true },
     { NULL },

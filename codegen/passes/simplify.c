@@ -35,8 +35,9 @@ typedef KILN_LIST(change) changes;
 typedef struct {
     ir_rewriter r;
     baked_values baked;
-    cell **cells;  /* by the old variable's id; NULL if it is too large to track */
-    bool *dynamic; /* likewise: some index is not a constant */
+    bool prefetches; /* only NVIDIA's targets have the instruction */
+    cell **cells;    /* by the old variable's id; NULL if it is too large to track */
+    bool *dynamic;   /* likewise: some index is not a constant */
     changes undo;
     uint32_t undo_room;
     ir_inst unset; /* stands for the value of an element that has none yet */
@@ -177,6 +178,7 @@ static bool may_run_in_vain(const ir_builder *b, const ir_inst *inst, bool may_m
         return ir_within(inst->args[0], 0,
                          (int64_t)b->kernel->tiling_bytes - ir_element_bytes(inst->element));
     case IR_LOAD:
+    case IR_PREFETCH:
     case IR_STORE: return may_mask && inst->args[IR_ARG_POINTER]->op == IR_CONST;
     case IR_SET:
         return inst->var->turn == ir_current_each(b) && constant_index(inst->var, inst->args) >= 0 &&
@@ -344,6 +346,8 @@ static ir_inst *visit(ir_rewriter *r, const ir_inst *old)
     case IR_FOR:
     case IR_EACH:
     case IR_WHILE: loop(s, old); return NULL;
+    case IR_PREFETCH:
+        return s->prefetches && !ir_is(ir_operand(r, old, IR_ARG_MASK), 0) ? ir_copy(r, old) : NULL;
     case IR_LOAD:
     case IR_STORE:
         if (ir_is(ir_operand(r, old, IR_ARG_MASK), 0))
@@ -360,6 +364,7 @@ void simplify(ir_kernel *kernel, const lowering_options *options)
 {
     ir_number(kernel);
     simplifier s = { .baked = options->baked,
+                     .prefetches = options->profile->vendor == KILN_VENDOR_NVIDIA,
                      .cells = NEW(kernel->arena, cell *, kernel->var_count),
                      .dynamic = NEW(kernel->arena, bool, kernel->var_count) };
     ir_each_nested(inst, kernel->body)

@@ -118,10 +118,9 @@ spv_id spv_write_tiling(writer *w, const ir_inst *inst)
     return bytes == 8 ? value : field_of_word(w, inst, value);
 }
 
-/* With no branches among them, a pipeline's loads can be scheduled between its other work. */
 static bool reads_zeros_if_masked(const writer *w, const ir_inst *access)
 {
-    return w->by_address && access->op == IR_LOAD && access->early && !access->slot->abi.texel_bytes;
+    return w->by_address && ir_prefers_zeros(access) && !access->slot->abi.texel_bytes;
 }
 
 static spv_id global_pointer(writer *w, const ir_inst *access, spv_id type)

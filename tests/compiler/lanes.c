@@ -192,3 +192,16 @@ Test(lanes, catches_a_read_of_unwritten_shared_memory)
                                     "tile_each(i, 64) y[i] = v[63 - i];"),
                  4, "unwritten shared memory: lane 0 reads byte 252");
 }
+
+Test(lanes, a_prefetch_changes_nothing_but_must_stay_inside_its_tensor)
+{
+    const char *ahead = "kiln_prefetch(x);\n"
+                        "tile_each(i, 64) { kiln_prefetch(x + i + %d); y[i] = x[i] + 1; }";
+    ir_kernel *kernel = lowered("sm_80", test_format(ahead, COUNT - 64));
+    cr_expect(nth(kernel, IR_PREFETCH, 1) && !nth(kernel, IR_BARRIER, 0) &&
+              !kernel->slots.at[0]->abi.written);
+    expect_sound(kernel);
+    cr_expect_eq(y[63], 64);
+    expect_fault(lowered("sm_80", test_format(ahead, COUNT - 63)), 4, "out of bounds");
+    cr_expect_null(nth(lowered("gfx90a", test_format(ahead, 0)), IR_PREFETCH, 0));
+}

@@ -51,3 +51,32 @@ Test(nvptx, memory_that_may_be_written_in_place_is_read_coherently)
     expect_all(ptx, (const char *[]){ ".target sm_80", "ld.global.v4", "cvt.rn.f16x2.f32", NULL });
     cr_expect_null(strstr(ptx, "ld.global.nc.v4.b32"));
 }
+
+static const char *ptx_of_body(const char *body)
+{
+    const char *text = test_format(
+        "#include \"%s\"\nKILN_KERNEL kernel(PARAMETERS) { tile_each(i, 64) { float v = x[i]; %s } }",
+        source_path("tests/golden/one_kernel.h"), body);
+    static int count;
+    const char *name = test_format("body%d", count++);
+    succeeded(
+        run_compiler(temp_file("kernel.c", text), "--target", "sm_80", "--name", name, "-o", temp_path(".")));
+    const manifest_build *build =
+        manifest_of(temp_path("%s.so", name)).operators.at[0].signatures.at[0].kernels.at[0].builds.at;
+    return test_format("%.*s", (int)build->code.count, build->code.at);
+}
+
+Test(nvptx, a_bound_is_one_instruction_unless_that_would_change_a_zero_or_a_nan)
+{
+    expect_contains(ptx_of_body("y[i] = v <= 0 ? 0 : v;"), "max.NaN.f32");
+    expect_contains(ptx_of_body("y[i] = v > 0 ? 0 : v;"), "min.NaN.f32");
+    const char *const kept[] = { "v < 0 ? 0 : v", "v >= 0 ? 0 : v", "v <= -0.0f ? -0.0f : v",
+                                 "v < NAN ? NAN : v" };
+    for (size_t i = 0; i < TEST_COUNT(kept); i++)
+        cr_expect_null(strstr(ptx_of_body(test_format("y[i] = %s;", kept[i])), ".NaN."), "%s", kept[i]);
+}
+
+Test(nvptx, a_prefetch_goes_to_the_second_cache)
+{
+    expect_contains(ptx_of_body("kiln_prefetch(x + i + 64); y[i] = v;"), "prefetch.global.L2");
+}

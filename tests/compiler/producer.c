@@ -170,4 +170,11 @@ Test(producer, warp_groups_do_not_keep_step_in_attention)
         cr_expect(step->op != IR_PHASE_ARRIVE || barriers == 0, "a turn has a barrier");
     }
     cr_expect_eq(turns, 1);
+
+    /* The interpreter has no baton, and a wrong order would hang a card. */
+    int64_t next = IR_BATON_FIRST;
+    for (const lane_step *step = steps; step < steps + program->step_count; step++)
+        if (step->op == IR_BATON)
+            cr_expect_eq(step->imm, next++);
+    cr_expect_eq(next, IR_BATON_LAST + 1);
 }

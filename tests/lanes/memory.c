@@ -209,6 +209,8 @@ static void update(machine *m, const lane_step *step, const lane_accesses *a)
 void run_access(machine *m, const lane_step *step)
 {
     lane_accesses a;
+    if (step->op == IR_PREFETCH)
+        return locate(m, step, ACCESS_READ, &a);
     access_kind kind = step->op == IR_LOAD    ? ACCESS_READ
                        : step->op == IR_STORE ? ACCESS_WRITE
                                               : ACCESS_ATOMIC;

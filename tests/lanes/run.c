@@ -190,6 +190,7 @@ static void run_steps(machine *m, const lane_step *step, uint32_t end)
         case IR_SET: run_variable(m, step); break;
         case IR_LOAD:
         case IR_STORE:
+        case IR_PREFETCH:
         case IR_ATOMIC: run_access(m, step); break;
         case IR_EXTRACT:
             copy_rows(m, step->result,
@@ -212,6 +213,7 @@ static void run_steps(machine *m, const lane_step *step, uint32_t end)
         case IR_PHASE_EXPECT:
         case IR_PHASE_WAIT:
         case IR_BULK_COPY: run_phase(m, step); break;
+        case IR_BATON: break; /* here the warp groups keep step */
         case IR_COPY_COMMIT:
         case IR_COPY_WAIT: break; /* here a copy ends at once */
         case IR_BARRIER: run_barrier(m, step); break;

@@ -16,6 +16,8 @@ from rows import Row
 from timing import Contender, Stopwatch
 from workers import Settings
 
+REST_SECONDS = 0.3  # matrix units make a card lower its clocks, which would slow whoever is timed next
+
 
 class Loaded:
     """A row's inputs, and what they should give."""
@@ -131,6 +133,6 @@ class Session:
             result.choice = choice_text(choice.variant, choice.knobs)
             if not choice.preferred and not result.candidate:
                 result.note = "the package lacks the candidate that this device prefers; build it with --all"
-        us = self.watch.microseconds(contender)
+        us = self.watch.microseconds(contender, rest=REST_SECONDS if row.name.startswith("X") else 0)
         wrong = difference(row, contender.results(), data.expected) if contender.results else ""
         return replace(result, us=us, bytes=data.moved, error=wrong)

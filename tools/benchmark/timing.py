@@ -92,7 +92,7 @@ class Stopwatch:
         # NumPy leaves no threads spinning.
         return torch.ones(self.span // 4 if copies == MOST_COPIES else 1).numpy().max  # type: ignore[no-any-return]
 
-    def microseconds(self, contender: Contender, seconds: float = 0) -> float:
+    def microseconds(self, contender: Contender, seconds: float = 0, rest: float = 0) -> float:
         calls, seconds = contender.calls, seconds or self.seconds
         count = max(len(calls) - 1, LEAST_CALLS_ON_CARD if self.place == "cuda" else 1)
         evict = self._eviction(len(calls))
@@ -100,6 +100,9 @@ class Stopwatch:
             time.sleep(seconds)  # the last contender's threads stop spinning
         for call in calls:
             call()
+        if rest and self.place == "cuda":
+            torch.cuda.synchronize()
+            time.sleep(rest)
 
         def timed() -> None:
             for at in range(1, 1 + count):

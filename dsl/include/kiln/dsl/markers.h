@@ -23,6 +23,7 @@ int kiln_stages_(int stages);
 uint32_t kiln_atomic_(int kind, const void *pointer, uint32_t value, uint32_t expected);
 void kiln_require_(bool condition, const char *text);
 void kiln_texels_(const void *pointer, bool condition);
+void kiln_prefetch_(const void *pointer);
 void *kiln_status_(void);
 
 #endif

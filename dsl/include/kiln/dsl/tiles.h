@@ -109,6 +109,9 @@ enum { KILN_TRANS_A = 1, KILN_TRANS_B = 2 };
    has KILN_FEATURE_TEXELS and all the kernel's loads of that input have one size, of 4, 8 or 16 bytes. */
 #define kiln_read_as_texels(pointer, condition) kiln_texels_(pointer, condition)
 
+/* A hint: this element of a tensor, and those near it, will be read soon. It must exist, as for a read. */
+#define kiln_prefetch(pointer) kiln_prefetch_(pointer)
+
 /* Sets a KILN_DATA_DIM; it is 0 until then. */
 #define kiln_set_extent(name, value) ((void)(((int64_t *)kiln_status_())[kiln_extent_##name] = (value)))
 

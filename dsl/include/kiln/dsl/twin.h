@@ -93,6 +93,12 @@ static inline void *kiln_status_(void)
     return kiln_twin.status;
 }
 
+/* A device may read it, so the sanitizer should see that. */
+static inline void kiln_prefetch_(const void *pointer)
+{
+    (void)*(const volatile char *)pointer;
+}
+
 static inline void kiln_texels_(const void *pointer, bool condition)
 {
     (void)pointer;

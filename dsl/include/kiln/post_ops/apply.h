@@ -74,7 +74,7 @@ static inline void kiln_post_fetch_(int N, int V, float t[N][V], const int64_t p
 
 static inline float kiln_post_clamp_(float x, float least, float most)
 {
-    float raised = x < least ? least : x; /* not fmaxf, which would lose a NaN */
+    float raised = x <= least ? least : x; /* not fmaxf, which would lose a NaN */
     return raised > most ? most : raised;
 }
 
@@ -129,6 +129,19 @@ static inline void kiln_post_activate_(int N, int V, float v[N][V], int32_t kind
     case KILN_POST_ABS_: KILN_POST_MAP_(fabsf(x));
     case KILN_POST_SQUARE_: KILN_POST_MAP_(x * x);
     default: KILN_POST_MAP_(sqrtf(x));
+    }
+}
+
+/* Has the caches fetch what the chain will read at a position of the result, from operands of the result's
+   size. */
+static inline void kiln_post_prefetch(int64_t position, const kiln_post *post, const void *const operands[])
+{
+    for (int32_t o = 0; o < post->operand_count; o++) {
+        const kiln_post_operand_ *operand = &post->operands[o];
+        const int32_t dtype = operand->dtype;
+        const int32_t bytes = dtype == KILN_F32 ? 4 : dtype == KILN_F16 || dtype == KILN_BF16 ? 2 : 1;
+        if (operand->rank == 1 && operand->axes[0].stride == 1)
+            kiln_prefetch((const uint8_t *)operands[o] + position * bytes);
     }
 }
 
