@@ -155,7 +155,7 @@ static inline void prefetch_operands(int BM, int BN, const gemm_result *r, const
                                      int64_t matrix, int64_t top, int64_t left, int64_t end)
 {
     const int STEP = 64 / sizeof(Y), ACROSS = kiln_ceil_div(BN, STEP);
-    if (BM * BN >= 128 * 128 && !RAW_SUMS && r->post.operand_count)
+    if (BM * BN >= 128 * 128 && !RAW_SUMS)
         tile_each(i, BM * ACROSS) {
             const int64_t row = top + i / ACROSS, column = left + i % ACROSS * STEP;
             if (row < r->rows && column < end)

@@ -13,6 +13,7 @@ typedef struct {
     const ir_var **vars; /* by id */
     size_t resources;
     bool *read_by_groups; /* by id: it is a factor of wgmma */
+    bool all_are_global;  /* the target has no lesser barrier */
 } planner;
 
 enum { EARLY = 4 }; /* beside READS and WRITES */
@@ -62,6 +63,8 @@ static void list_effects(const planner *p, const ir_inst *inst, effect effects[M
 
 static void pass_barrier(const planner *p, unsigned char *pending, ir_inst *barrier)
 {
+    if (p->all_are_global)
+        barrier->imm |= IR_ALSO_GLOBAL;
     for (int v = 0; v < p->kernel->var_count; v++)
         if (p->read_by_groups[v] && pending[v] & (WRITES | EARLY))
             barrier->imm |= IR_FOR_UNITS;
@@ -177,10 +180,10 @@ static void find_coherent_slots(const planner *p)
 
 void insert_barriers(ir_kernel *kernel, const lowering_options *options)
 {
-    (void)options;
     ir_number(kernel);
     planner p = { kernel, NEW(kernel->arena, const ir_var *, kernel->var_count),
-                  (size_t)resource_count(kernel), NEW(kernel->arena, bool, kernel->var_count) };
+                  (size_t)resource_count(kernel), NEW(kernel->arena, bool, kernel->var_count),
+                  options->profile->vendor == KILN_VENDOR_NVIDIA };
     ir_each_nested(inst, kernel->body)
         if (inst->op == IR_VAR)
             p.vars[inst->var->id] = inst->var;

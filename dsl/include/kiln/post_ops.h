@@ -6,7 +6,7 @@
        KILN_FURTHER_IN(operands, KILN_POST_OPERANDS);
 
    keeps a kiln_post in its tiling data, fills it with kiln_post_prepare and kiln_post_use_runs, and calls
-   kiln_post_apply in its kernels. */
+   kiln_post_apply in its kernels. One with much to do before that may first call kiln_post_prefetch. */
 #ifndef KILN_POST_OPS_H
 #define KILN_POST_OPS_H
 

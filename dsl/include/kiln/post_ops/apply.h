@@ -136,7 +136,10 @@ static inline void kiln_post_activate_(int N, int V, float v[N][V], int32_t kind
    size. */
 static inline void kiln_post_prefetch(int64_t position, const kiln_post *post, const void *const operands[])
 {
-    for (int32_t o = 0; o < post->operand_count; o++) {
+    for (int32_t s = 0; s < post->step_count; s++) { /* by steps, since those are what is baked */
+        const int32_t o = post->steps[s].operand;
+        if (post->steps[s].kind > KILN_POST_LAST_WITH_OPERAND_ || o < 0)
+            continue;
         const kiln_post_operand_ *operand = &post->operands[o];
         const int32_t dtype = operand->dtype;
         const int32_t bytes = dtype == KILN_F32 ? 4 : dtype == KILN_F16 || dtype == KILN_BF16 ? 2 : 1;
