@@ -231,8 +231,8 @@ static const char *tiles(kiln_tiler *p, const sparse_slice *a, slice_tiling *t, 
     const char *refusal = split_into_blocks(p, t, k);
     if (refusal)
         return refusal;
-    if (k.LANES > 256 && !__builtin_strcmp(p->profile->isa, "vulkan"))
-        kiln_score(p, 1, "Vulkan does better with more lanes");
+    if (k.ENTRIES > 4 * k.LANES && !__builtin_strcmp(p->profile->isa, "vulkan"))
+        kiln_score(p, -1, "Vulkan does better with fewer entries to a lane");
     kiln_scratch(p, uint64_t, records, a->n);
     kiln_launch(p, slice_list, t->blocks);
     kiln_launch(p, slice_offsets, 1);

@@ -86,8 +86,8 @@ void llvm_prepare_slots(llvm_lowering *l)
         const ir_slot *slot = inst->slot;
         if (!slot || inst->op == IR_PRESENT)
             continue;
-        if (ir_has(inst,
-                   OP_EFFECT)) /* a prefetch too: that kernel times its loads, so they keep their order */
+        /* A prefetch counts too: such a kernel times its loads, and ptxas would sink unordered ones. */
+        if (ir_has(inst, OP_EFFECT))
             l->changing[slot->id] = l->changing[owner_of(slot)->id] = true;
         if (slot->shared && !l->bases[slot->id])
             l->bases[slot->id] = declare_shared(l, slot);

@@ -116,7 +116,7 @@ Test(bench, takes_an_empty_tensor)
 Test(bench, times_every_applicable_candidate_on_request)
 {
     const char *out = output_of(on_twin("bench", "softmax", "x=f32[2,8192]", "--all", "--key", "10001"));
-    expect_contains(out, "10001 long_rows ROWS=2 LANES=1024\n");
+    expect_contains(out, "10001 long_rows ROWS=4 LANES=512\n");
     expect_contains(out, "10001 long_rows ROWS=2 LANES=256\n");
     cr_expect_null(strstr(out, "columns"), "%s", out);
 
