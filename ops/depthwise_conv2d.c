@@ -95,8 +95,7 @@ static inline float real_of(sum total, float w_scale, const depthwise_tiling *t)
 
 static inline float element_of(float real, const depthwise_tiling *t)
 {
-    float raised = real <= t->least ? t->least : real; /* not fmaxf, which would lose a NaN */
-    return kiln_quantise(T, raised > t->most ? t->most : raised, t->y);
+    return kiln_quantise(T, kiln_post_clamp_(real, t->least, t->most), t->y);
 }
 
 /* Applies the chain to v, and stores it at (outer, line, at) of y, which is seen as [outers, lines, length].

@@ -77,8 +77,10 @@ enum {
 
 /* The imm of a cooperative MATRIX_LOAD, and of MATRIX_SYNC. */
 enum { IR_COLUMN_MAJOR = 1, IR_SECOND_FACTOR = 2, IR_AS_SUMS = 4 };
-enum { IR_BATON_FIRST, IR_BATON_TAKE, IR_BATON_PASS, IR_BATON_LAST };
 enum { IR_SYNC_START = -1, IR_SYNC_NOTHING = -2, IR_SYNC_DRAIN = -3 };
+
+/* The imm of a BATON. */
+enum { IR_BATON_FIRST, IR_BATON_TAKE, IR_BATON_PASS, IR_BATON_LAST };
 
 /* How ATOMIC and REDUCE combine values. The element type gives the sign. */
 typedef enum {

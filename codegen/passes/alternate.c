@@ -12,15 +12,12 @@ static ir_inst *baton(ir_kernel *kernel, int64_t what)
 }
 
 /* At a barrier, the group that has the baton would wait for the one that waits for the baton. */
-static bool is_fed_and_free(const ir_inst *loop)
+static bool has_barrier(const ir_inst *loop)
 {
-    bool fed = false;
-    ir_each_nested(inst, loop->blocks) {
+    ir_each_nested(inst, loop->blocks)
         if (inst->op == IR_BARRIER)
-            return false;
-        fed |= inst->op == IR_PHASE_WAIT && inst->parent == loop->blocks;
-    }
-    return fed;
+            return true;
+    return false;
 }
 
 static ir_inst *next_sync(ir_inst *from, int64_t how)
@@ -54,7 +51,7 @@ void alternate_groups(ir_kernel *kernel, const lowering_options *options)
     ir_block *block = &roles->blocks[1];
     bool any = false;
     ir_each_nested(inst, block)
-        any |= inst->op == IR_FOR && is_fed_and_free(inst) && bracket_work(kernel, inst);
+        any |= inst->op == IR_FOR && is_fed(inst) && !has_barrier(inst) && bracket_work(kernel, inst);
     if (!any)
         return;
     ir_insert_before(block->first, baton(kernel, IR_BATON_FIRST));

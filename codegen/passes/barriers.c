@@ -100,16 +100,6 @@ static void statement(const planner *p, unsigned char *pending, ir_inst *inst)
         pending[r] |= own[r];
 }
 
-/* Such a loop has no barrier of its own. One that only its first turn needs must stand before it, or the warp
-   groups would keep step, where one could multiply while the other does the rest. */
-static bool is_fed(const ir_inst *loop)
-{
-    ir_each(inst, loop->blocks)
-        if (inst->op == IR_PHASE_WAIT)
-            return true;
-    return false;
-}
-
 static void walk(const planner *p, unsigned char *pending, const ir_block *block);
 
 /* Adds what is pending after the blocks to what is pending without them. Returns whether that was anything.
@@ -140,6 +130,8 @@ static void walk(const planner *p, unsigned char *pending, const ir_block *block
                 pending[r] |= otherwise[r];
         } else if (inst->op == IR_FOR || inst->op == IR_WHILE) {
             unsigned char unused[p->resources];
+            /* A barrier that only its first turn needs must stand before a fed loop, or the warp groups would
+               keep step, where one could multiply while the other does the rest. */
             if (is_fed(inst))
                 separate(p, pending, inst, unused);
             while (maybe_walk(p, pending, inst->blocks, ir_ops[inst->op].blocks))

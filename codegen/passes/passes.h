@@ -40,6 +40,15 @@ void emulate(ir_kernel *kernel, const lowering_options *options);
 /* Moves constant offsets into the accesses, lays out the arguments, and checks the profile's limits. */
 void finish(ir_kernel *kernel, const lowering_options *options);
 
+/* Whether a producer does the loop's loads. */
+static inline bool is_fed(const ir_inst *loop)
+{
+    ir_each(inst, loop->blocks)
+        if (inst->op == IR_PHASE_WAIT)
+            return true;
+    return false;
+}
+
 static inline int words_of(kiln_dtype element)
 {
     return ir_type_of(element) == IR_I64 ? 2 : 1;

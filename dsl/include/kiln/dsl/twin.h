@@ -93,7 +93,7 @@ static inline void *kiln_status_(void)
     return kiln_twin.status;
 }
 
-/* A device may read it, so the sanitizer should see that. */
+/* The read lets the sanitizer see an element that does not exist. */
 static inline void kiln_prefetch_(const void *pointer)
 {
     (void)*(const volatile char *)pointer;
