@@ -50,6 +50,28 @@ Test(check, reports_each_mistake_briefly_and_at_its_line)
     expect_refusal(on_twin("check", MISTAKES, "x"), 2, "'x' is not of the form name=value");
 }
 
+Test(check, lets_floats_differ_by_the_tolerance_that_is_asked_for)
+{
+    static const char text[] =
+        "#include <kiln/dsl.h>\n"
+        "KILN_OP(nearly) { KILN_DIM(n); KILN_IN(float, x, n); KILN_OUT(float, y, n); };\n"
+        "typedef struct { int64_t n; } tiling;\n"
+        "typedef struct { int OFF; } knobs;\n"
+        "KILN_KERNEL add(const float *x, float *y, tiling t, KILN_KNOB OFF)\n"
+        "{ if (tile_block(0) < t.n) y[tile_block(0)] = 0 * x[0] + 1000 + OFF; }\n"
+        "static const char *all(kiln_tiler *p, const nearly *a, tiling *t, knobs k)\n"
+        "{ t->n = a->n; kiln_launch(p, add, a->n); return NULL; }\n"
+        "KILN_VARIANTS(nearly, tiling, knobs, NULL) =\n"
+        "{ { 10000, \"all\", all, { { .OFF = 1 }, { .OFF = 11 } } } };\n";
+    const char *source = temp_path("nearly.c");
+    write_file(source, text, strlen(text));
+    expect_contains(on_twin("check", source, "x=f32[3]").err, "element 0 of y is 1011, not 1001");
+    cr_expect_eq(on_twin("check", source, "x=f32[3]", "--tolerance", "0.004").status, 1);
+    expect_contains(output_of(on_twin("check", source, "x=f32[3]", "--tolerance", "0.006")),
+                    "ok  candidate 2");
+    expect_refusal(on_twin("check", source, "x=f32[3]", "--tolerance", "-1"), 2, "a number above 0");
+}
+
 Test(check, passes_an_operator_of_the_library_with_scratch_and_a_real_extent)
 {
     const char *out = output_of(kiln("check", EXAMPLE_SLICE, "--target", "gfx90a"));

@@ -2,7 +2,6 @@
    as much again of the output's usual size, since a value near zero may come of large terms that cancel. */
 #include "tools/cli/agree.h"
 
-#include "tools/cli/cli.h"
 #include "tools/cli/elements.h"
 
 #include <math.h>
@@ -14,12 +13,12 @@ typedef struct {
     double relative, least; /* the second is the step between subnormal values, or what may be flushed */
 } tolerance;
 
-static tolerance tolerance_of(kiln_dtype dtype)
+static tolerance tolerance_of(kiln_dtype dtype, double asked)
 {
     switch (dtype) {
-    case KILN_F16: return (tolerance){ 0x1p-9, 0x1p-24 };
-    case KILN_BF16: return (tolerance){ 0x1p-6, 1e-35 };
-    default: return (tolerance){ 1e-4, 1e-35 };
+    case KILN_F16: return (tolerance){ asked ?: 0x1p-9, 0x1p-24 };
+    case KILN_BF16: return (tolerance){ asked ?: 0x1p-6, 1e-35 };
+    default: return (tolerance){ asked ?: 1e-4, 1e-35 };
     }
 }
 
@@ -45,7 +44,7 @@ static bool reals_agree(double expected, double found, double usual, tolerance t
 }
 
 static const char *array_differs(const char *name, const npy_array *expected, const npy_array *found,
-                                 size_t *element)
+                                 double relative, size_t *element)
 {
     if (memcmp(expected->shape, found->shape, (size_t)expected->rank * sizeof *found->shape) != 0)
         return cli_format("%s is %s, not %s", name, shape_text(found->dtype, found->rank, found->shape),
@@ -60,8 +59,8 @@ static const char *array_differs(const char *name, const npy_array *expected, co
         if (a[at] == b[at])
             continue;
         size_t i = at / size;
-        if (real &&
-            reals_agree(element_real(expected, i), element_real(found, i), usual, tolerance_of(found->dtype)))
+        if (real && reals_agree(element_real(expected, i), element_real(found, i), usual,
+                                tolerance_of(found->dtype, relative)))
             continue;
         char wanted[ELEMENT_TEXT_BYTES], got[ELEMENT_TEXT_BYTES];
         element_text(expected, i, wanted);
@@ -72,14 +71,15 @@ static const char *array_differs(const char *name, const npy_array *expected, co
     return NULL;
 }
 
-const char *outputs_differ(const kiln_plan *plan, const npy_array *expected, const npy_array *found,
-                           output_place *place)
+const char *outputs_differ(const cli_options *options, const kiln_plan *plan, const npy_array *expected,
+                           const npy_array *found, output_place *place)
 {
     const char *difference = NULL;
     output_place at = { 0, SIZE_MAX };
     for (size_t i = 0; !difference && kiln_plan_tensor(plan, i); i++)
         if (expected[at.tensor = i].data)
-            difference = array_differs(kiln_plan_tensor(plan, i)->name, &expected[i], &found[i], &at.element);
+            difference = array_differs(kiln_plan_tensor(plan, i)->name, &expected[i], &found[i],
+                                       options->tolerance, &at.element);
     if (place)
         *place = at;
     return difference;

@@ -15,7 +15,7 @@ typedef struct {
     uint32_t key, candidate;
     uint64_t seed;
     uint64_t max_workspace;
-    double budget, peak; /* 0 unless given */
+    double budget, peak, tolerance; /* 0 unless given */
     bool limit_workspace, no_tuning, merge;
     bool writes_tuning;             /* set by the command that does */
     const kiln_profile *planned_as; /* likewise; see kiln_device */

@@ -30,7 +30,8 @@ enum {
     NO_TUNING,
     BUDGET,
     MERGE,
-    PEAK
+    PEAK,
+    TOLERANCE
 };
 
 static const struct {
@@ -54,6 +55,7 @@ static const struct {
     { BUDGET, "--budget", "SECONDS", "start no further candidate after this long; by default 10" },
     { MERGE, "--merge", NULL, "tune nothing, and add the records of the files named" },
     { PEAK, "--peak", "TFLOPS", "the device's peak of arithmetic, instead of measuring it" },
+    { TOLERANCE, "--tolerance", "R", "how far floats may differ, as a share of their size" },
     { SEED, "--seed", "N", "the seed of random arguments; by default 0" },
     { JSON, "--json", NULL, "print one JSON object" },
     { ALL, "--all", NULL, "time every applicable candidate, not only the chosen one" },
@@ -158,6 +160,7 @@ static int take_option(const cli_command *command, int code, const char *value, 
     case BUDGET: return parse_positive(name, value, &options->budget);
     case MERGE: options->merge = true; break;
     case PEAK: return parse_positive(name, value, &options->peak);
+    case TOLERANCE: return parse_positive(name, value, &options->tolerance);
     case JSON: options->json = true; break;
     case ALL: options->all = true; break;
     case 'o': options->folder = value; break;
