@@ -114,7 +114,7 @@ void choose_vectors(ir_kernel *kernel, const lowering_options *options)
 {
     chooser c = { new_turn_analysis(kernel), native_lanes(options->profile) };
     choose_in(&c, kernel->body);
-    int64_t bytes = 0;
+    int64_t bytes = trail_bytes(kernel);
     ir_each_nested(inst, kernel->body) {
         if (inst->op == IR_MMA) /* a panel of one factor, and the other widened */
             bytes += 4 * ((depth_of(inst) + c.native) * MOST_LANES +

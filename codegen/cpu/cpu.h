@@ -12,6 +12,8 @@ void fuse_loops(ir_kernel *kernel, const lowering_options *options);
 void forward_elements(ir_kernel *kernel, const lowering_options *options);
 /* Sets the `width` of each EACH: how many turns run at once, or 1. Also finds the room that arrays take. */
 void choose_vectors(ir_kernel *kernel, const lowering_options *options);
+/* The stack that the products' prefetches take (trails.c). */
+int64_t trail_bytes(const ir_kernel *kernel);
 
 /* A VAR_ATOMIC that stands for one step of a reduction. It gives no value, and may combine floats. */
 static inline bool is_accumulation(const ir_inst *inst)

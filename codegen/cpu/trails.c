@@ -26,6 +26,27 @@ static const ir_inst *product_after(const ir_inst *load, int64_t *elements)
     return outer;
 }
 
+/* Lengthens the trail of the product that `inst` feeds. The result has no product if it leaves no trail. */
+static cpu_stretch claim_stretch(cpu_trail *trails, const ir_inst *inst)
+{
+    int64_t elements;
+    const ir_inst *product = inst->op == IR_LOAD ? product_after(inst, &elements) : NULL;
+    const int64_t lines = product ? elements * ir_element_bytes(inst->element) / CACHE_LINE : 0;
+    if (!lines || trails[product->id].lines + lines > MOST_LINES)
+        return (cpu_stretch){ 0 };
+    trails[product->id].lines += lines;
+    return (cpu_stretch){ product, trails[product->id].lines - lines, lines };
+}
+
+int64_t trail_bytes(const ir_kernel *kernel)
+{
+    cpu_trail *trails = NEW(kernel->arena, cpu_trail, kernel->inst_count);
+    int64_t lines = 0;
+    ir_each_nested(inst, kernel->body)
+        lines += claim_stretch(trails, inst).lines;
+    return lines * (int64_t)sizeof(uint64_t);
+}
+
 static LLVMValueRef new_word(cpu_writer *w)
 {
     LLVMValueRef word = cpu_allocate(w, w->l->i64);
@@ -37,17 +58,15 @@ void cpu_prepare_trails(cpu_writer *w)
 {
     const ir_kernel *kernel = w->l->kernel;
     w->trails = NEW(kernel->arena, cpu_trail, kernel->inst_count);
+    w->stretches = NEW(kernel->arena, cpu_stretch, kernel->inst_count);
     ir_each_nested(inst, kernel->body) {
         cpu_trail *own = &w->trails[inst->id];
-        int64_t elements;
-        const ir_inst *product = inst->op == IR_LOAD ? product_after(inst, &elements) : NULL;
-        const int64_t lines = product ? elements * ir_element_bytes(inst->element) / CACHE_LINE : 0;
-        if (lines && w->trails[product->id].lines + lines <= MOST_LINES) {
-            *own =
-                (cpu_trail){ product,    w->trails[product->id].lines, lines, NULL, new_word(w), new_word(w),
-                             new_word(w) };
-            w->trails[product->id].lines += lines;
-        } else if (inst->op == IR_MMA && own->lines) {
+        cpu_stretch *s = &w->stretches[inst->id];
+        if ((*s = claim_stretch(w->trails, inst)).product) {
+            s->used = new_word(w);
+            s->start = new_word(w);
+            s->step = new_word(w);
+        } else if (own->lines) {
             own->entries = cpu_allocate(w, LLVMArrayType2(w->l->i64, (uint64_t)own->lines));
             cpu_loop line = cpu_begin_loop(w, LLVMConstNull(w->l->i64), llvm_integer(w->l->i64, own->lines));
             LLVMBuildStore(w->b, LLVMBuildPtrToInt(w->b, w->zeros, w->l->i64, ""),
@@ -60,13 +79,13 @@ void cpu_prepare_trails(cpu_writer *w)
 void cpu_begin_trails(cpu_writer *w)
 {
     ir_each_nested(inst, w->l->kernel->body)
-        if (w->trails[inst->id].product)
-            LLVMBuildStore(w->b, LLVMConstNull(w->l->i64), w->trails[inst->id].start);
+        if (w->stretches[inst->id].product)
+            LLVMBuildStore(w->b, LLVMConstNull(w->l->i64), w->stretches[inst->id].start);
 }
 
 bool cpu_leave_trail(cpu_writer *w, const ir_inst *load, LLVMValueRef address, int bytes)
 {
-    const cpu_trail *t = &w->trails[load->id];
+    const cpu_stretch *t = &w->stretches[load->id];
     const int lines = bytes / CACHE_LINE;
     if (!t->product || !lines || lines > t->lines)
         return false;
@@ -103,6 +122,6 @@ void cpu_follow_trail(cpu_writer *w, const ir_inst *product, LLVMValueRef line)
 void cpu_end_trails(cpu_writer *w, const ir_inst *product)
 {
     ir_each_nested(inst, product->parent)
-        if (w->trails[inst->id].product == product)
-            LLVMBuildStore(w->b, LLVMConstNull(w->l->i64), w->trails[inst->id].used);
+        if (w->stretches[inst->id].product == product)
+            LLVMBuildStore(w->b, LLVMConstNull(w->l->i64), w->stretches[inst->id].used);
 }

@@ -16,14 +16,18 @@ typedef struct {
     LLVMValueRef uniform, lanes;
 } cpu_mask;
 
-/* A product has a trail, and each load that feeds it has a stretch of that. */
 typedef struct {
-    const ir_inst *product; /* of a load */
-    int64_t first, lines;
-    LLVMValueRef entries; /* of a product */
-    LLVMValueRef used, start,
-        step; /* a load's variables: entries so far; its first address; how that moves */
+    int64_t lines;
+    LLVMValueRef entries;
 } cpu_trail;
+
+/* The part of a product's trail that one load leaves. */
+typedef struct {
+    const ir_inst *product;
+    int64_t first, lines;
+    LLVMValueRef used, start,
+        step; /* variables: the entries so far; the load's first address; how that moves */
+} cpu_stretch;
 
 typedef struct {
     llvm_lowering *l;
@@ -44,7 +48,8 @@ typedef struct {
     bool *revisited;         /* by slot id: it is worth keeping in the caches */
     bool *by_block;          /* by instruction id: it may differ from block to block */
     bool streams;
-    cpu_trail *trails; /* by instruction id */
+    cpu_trail *trails;      /* by a product's id */
+    cpu_stretch *stretches; /* by a load's */
 } cpu_writer;
 
 /* Statements (statements.c). */
