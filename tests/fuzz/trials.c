@@ -71,7 +71,7 @@ static const char *compare(trial *t, const kiln_plan *plan, const kiln_binding *
         t->outputs = data_error ? NULL : outputs;
     if (data_error != !t->outputs)
         return "only some candidates find a data error";
-    return data_error ? NULL : outputs_differ(plan, t->outputs, outputs, NULL);
+    return data_error ? NULL : outputs_differ(plan, t->outputs, outputs, 0, NULL);
 }
 
 static const char *run(const trial *t, const kiln_plan *plan, const kiln_binding *bound,

@@ -2,6 +2,7 @@
    as much again of the output's usual size, since a value near zero may come of large terms that cancel. */
 #include "tools/cli/agree.h"
 
+#include "tools/cli/cli.h"
 #include "tools/cli/elements.h"
 
 #include <math.h>
@@ -71,15 +72,15 @@ static const char *array_differs(const char *name, const npy_array *expected, co
     return NULL;
 }
 
-const char *outputs_differ(const cli_options *options, const kiln_plan *plan, const npy_array *expected,
-                           const npy_array *found, output_place *place)
+const char *outputs_differ(const kiln_plan *plan, const npy_array *expected, const npy_array *found,
+                           double relative, output_place *place)
 {
     const char *difference = NULL;
     output_place at = { 0, SIZE_MAX };
     for (size_t i = 0; !difference && kiln_plan_tensor(plan, i); i++)
         if (expected[at.tensor = i].data)
-            difference = array_differs(kiln_plan_tensor(plan, i)->name, &expected[i], &found[i],
-                                       options->tolerance, &at.element);
+            difference = array_differs(kiln_plan_tensor(plan, i)->name, &expected[i], &found[i], relative,
+                                       &at.element);
     if (place)
         *place = at;
     return difference;

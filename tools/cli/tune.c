@@ -103,16 +103,17 @@ static bool run_on_twin(tuner *t)
 static const char *judge(tuner *t)
 {
     const kiln_plan *plan = t->job->plan;
-    const char *difference = outputs_differ(t->job->options, plan, t->expected, t->found, NULL);
+    const char *difference = outputs_differ(plan, t->expected, t->found, t->job->options->tolerance, NULL);
     if (difference && !t->asked_twin) {
         t->asked_twin = true;
         if (!(t->twin_answered = run_on_twin(t)))
             cli_say("warning: the twin cannot settle which result is right, so the heuristic's choice is "
                     "trusted");
     }
-    if (!difference || !t->twin_answered || outputs_differ(t->job->options, plan, t->twins, t->found, NULL))
+    if (!difference || !t->twin_answered ||
+        outputs_differ(plan, t->twins, t->found, t->job->options->tolerance, NULL))
         return difference;
-    if (!(difference = outputs_differ(t->job->options, plan, t->twins, t->expected, NULL)))
+    if (!(difference = outputs_differ(plan, t->twins, t->expected, t->job->options->tolerance, NULL)))
         return NULL; /* both are close to the twin, on either side of it */
 
     cli_say("warning: the heuristic's choice is wrong here, as the twin shows: %s", difference);

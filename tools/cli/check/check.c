@@ -105,7 +105,7 @@ static int check_on_twin(cli_job *job)
             report_now = (report_scene){ describe_candidate(job, number), manners[manner] };
             watched_run(plan, &job->arguments, manner, found);
             output_place place;
-            const char *difference = outputs_differ(job->options, plan, expected, found, &place);
+            const char *difference = outputs_differ(plan, expected, found, job->options->tolerance, &place);
             if (difference)
                 report_fault(watched_writer(place.tensor, place.element),
                              "a disagreement: %s as from %s, run forward", difference, first);
@@ -133,7 +133,7 @@ static const char *run_on_device(const cli_job *job, const kiln_plan *plan, cons
     const char *failure = NULL;
     if (rig_create(job->device, plan, &job->arguments, &memory, &error) || rig_fetch_outputs(memory, found))
         failure = cli_format("%s", error.message);
-    else if ((failure = outputs_differ(job->options, plan, expected, found, NULL)))
+    else if ((failure = outputs_differ(plan, expected, found, job->options->tolerance, NULL)))
         failure = cli_format("a disagreement: %s as on the twin", failure);
     rig_destroy(memory);
     for (size_t i = 0; i < count; i++)
