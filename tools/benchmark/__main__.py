@@ -112,6 +112,16 @@ def run(args: argparse.Namespace) -> bool:
     return not (left or all_rows.unusable or any(result.error for result in results))
 
 
+def once(args: argparse.Namespace) -> bool:
+    if not set(args.peers) <= {"eager", "compiled"}:
+        raise ValueError("the peers are eager and compiled")
+    prepare_environment(args)
+    from once import call_once
+
+    call_once(rows_of(args), [*args.peers, "cuda"], Settings(args.packages, False, 1, 0, 0))
+    return True
+
+
 def merge(args: argparse.Namespace) -> bool:
     latest = {(r.row, r.contender, r.candidate): r for path in args.files for r in read_results(path)}
     results = list(latest.values())
@@ -143,10 +153,16 @@ def parser() -> argparse.ArgumentParser:
     building = commands.add_parser("build", help="compile what rows need, for a machine with no compiler")
     explaining = commands.add_parser("explain", help="show rows' arguments and plans, with no device")
     merging = commands.add_parser("report", help="make the table and the chart from the results of runs")
+    profiling = commands.add_parser("once", help="call each row once through CUDA, for a profiler to watch")
     for command, function in (running, run), (building, build), (explaining, explain), (merging, merge):
         command.set_defaults(function=function)
-    for command in running, building, explaining:
+    profiling.set_defaults(function=once, devices=["cuda"], shrink=None, threads=None)
+    profiling.add_argument("--peers", type=words, default=[], help="eager or compiled; by default none")
+    for command in running, profiling:
+        command.add_argument("--packages", type=Path, help="the folder that `build` made; without it, the JIT compiles")
+    for command in running, building, explaining, profiling:
         command.add_argument("rows", nargs="*", help=ROWS_HELP)
+    for command in running, building, explaining:
         command.add_argument("--devices", type=words, default="cuda,vulkan", help="cuda,vulkan by default; or cpu")
         command.add_argument("--shrink", type=count, help="divide the work by this; by default 1, on the CPU 16")
     for command, folder in (running, "results"), (building, "packages"), (merging, "results"):
@@ -157,7 +173,6 @@ def parser() -> argparse.ArgumentParser:
     building.add_argument("-j", dest="jobs", type=count, default=len(os.sched_getaffinity(0)), help="threads")
     merging.add_argument("files", nargs="+", type=Path, help="each a results.jsonl; later ones prevail")
     option = running.add_argument
-    option("--packages", type=Path, help="the folder that `build` made; without it, the JIT compiles")
     option("--peers", type=words, help="by default eager,compiled, and on the CPU eager,onnx; or none")
     option("--reuse", type=Path, help="take peers' times from this results.jsonl, where it has them for this hardware")
     option("--stop-after", type=positive, default=math.inf, help="start no row after so many seconds")

@@ -122,14 +122,18 @@ class Session:
             data.in_buffers[name] = with_kiln.buffer_copies(data.inputs, data.count, plan.device)
         return with_kiln.on_buffers(plan, data.in_buffers[name], self.place)
 
+    def contender(self, row: Row, name: str, candidate: int, replayed: bool) -> Contender:
+        data = self._load(row)
+        if name in PEERS:
+            return self._peer(data, name, replayed)
+        return self._kiln(data, name, with_kiln.plan_of(row, name, self.packages, candidate), replayed)
+
     def measure(self, row: Row, result: Result, replayed: bool) -> Result:
         """Fills in a result that names its contender."""
         data, name = self._load(row), result.contender
-        if name in PEERS:
-            contender = self._peer(data, name, replayed)
-        else:
-            plan = with_kiln.plan_of(row, name, self.packages, result.candidate)
-            contender, choice = self._kiln(data, name, plan, replayed), plan.choice
+        contender = self.contender(row, name, result.candidate, replayed)
+        if name not in PEERS:
+            choice = with_kiln.plan_of(row, name, self.packages, result.candidate).choice
             result.choice = choice_text(choice.variant, choice.knobs)
             if not choice.preferred and not result.candidate:
                 result.note = "the package lacks the candidate that this device prefers; build it with --all"
