@@ -1,6 +1,9 @@
 """Tensors of a framework that Kiln knows only through DLPack. This module is that framework."""
 
+import sys
+import types
 import weakref
+from unittest import mock
 
 import kiln
 import numpy as np
@@ -34,6 +37,14 @@ class DLPack(Case):
             y = kiln.ops.softmax(kind(x), device=HOST)
             self.assertIsInstance(y, Foreign)
             close(np.from_dlpack(y), softmax(x))
+
+    def test_another_thread_may_be_half_way_through_importing_pytorch(self):
+        class Unseen(Foreign):
+            pass
+
+        x = noise(3, 7)
+        with mock.patch.dict(sys.modules, torch=types.ModuleType("torch")):
+            close(np.from_dlpack(kiln.ops.softmax(Unseen(x), device=HOST)), softmax(x))
 
     def test_memory_is_borrowed_and_given_back(self):
         x, r, y = noise(2, 3), noise(3, 2).T, np.zeros(7, np.float32)

@@ -175,7 +175,7 @@ def framework_of(kind: type) -> Framework | None:
             raise TypeError("Kiln would ignore the mask of a masked array: pass array.filled(...)")
         return NUMPY
     torch = sys.modules.get("torch")
-    if torch and issubclass(kind, torch.Tensor):
+    if torch and issubclass(kind, getattr(torch, "Tensor", ())):  # another thread may be importing it
         _TORCH.torch = torch
         return _TORCH if kind in (torch.Tensor, torch.nn.Parameter) else _TORCH_SUBCLASS
     return _DLPACK if hasattr(kind, "__dlpack__") and not issubclass(kind, np.generic) else None
