@@ -62,6 +62,33 @@ static void declare_kernel(llvm_lowering *l, uint32_t argument_bytes)
         declare_number(l, "nvvm.maxnreg", nvptx_registers_at_start(kernel));
 }
 
+static bool has_products(const ir_kernel *kernel)
+{
+    ir_each_nested(inst, kernel->body)
+        if (inst->unit)
+            return true;
+    return false;
+}
+
+/* On Hopper a kernel may start while the one before it still runs, and here waits for that one's results.
+   Neither LLVM nor ptxas knows that a read-only load must wait too, but neither moves one above a branch. No
+   launch takes this one. A product's few, large blocks would leave uneven room for the next kernel's, so it
+   lets that start only as it ends. */
+static void lower_body_after_waiting(llvm_lowering *l)
+{
+    ptx_order(l, "griddepcontrol.wait;");
+    if (!has_products(l->kernel))
+        ptx_order(l, "griddepcontrol.launch_dependents;");
+    LLVMBasicBlockRef work = llvm_new_block(l, "work"), end = llvm_new_block(l, "end");
+    LLVMValueRef is_launch =
+        LLVMBuildICmp(l->builder, LLVMIntNE, llvm_first_block(l, 2), llvm_i32(l, -1), "");
+    LLVMBuildCondBr(l->builder, is_launch, work, end);
+    LLVMPositionBuilderAtEnd(l->builder, work);
+    llvm_lower_block(l, l->kernel->body);
+    LLVMBuildBr(l->builder, end);
+    LLVMPositionBuilderAtEnd(l->builder, end);
+}
+
 static LLVMValueRef shuffle(llvm_lowering *l, const char *name, LLVMValueRef value, int64_t by, int last_lane)
 {
     return llvm_call(l, name, l->i32, llvm_i32(l, ALL_LANES), value, llvm_i32(l, by), llvm_i32(l, last_lane));
@@ -184,6 +211,7 @@ static const char *emit(ir_kernel *kernel, const kiln_profile *profile, bool wan
         .block_scope = "block",
         .device_scope = "device",
         .declare_kernel = declare_kernel,
+        .lower_body = hopper ? lower_body_after_waiting : NULL,
         .lower_special = lower_special,
         .lower_better = lower_better,
         .processor = hopper ? "sm_90a" : NULL,

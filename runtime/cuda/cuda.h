@@ -39,6 +39,7 @@
     F(function_attribute, "cuFuncGetAttribute", "hipFuncGetAttribute", int *, int, void *) \
     F(launch, "cuLaunchKernel", "hipModuleLaunchKernel", void *, unsigned, unsigned, unsigned, unsigned, \
       unsigned, unsigned, unsigned, void *, void **, void **) \
+    F(launch_as, "?cuLaunchKernelEx", "", const void *, void *, void **, void **) \
     F(stream_create, "cuStreamCreate", "hipStreamCreateWithFlags", void **, unsigned) \
     F(stream_destroy, "cuStreamDestroy_v2", "hipStreamDestroy", void *) \
     F(stream_sync, "cuStreamSynchronize", "hipStreamSynchronize", void *) \

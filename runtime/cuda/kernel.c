@@ -18,6 +18,7 @@ struct driver_kernel {
     driver_kernel *next;
     void *module, *function;
     uint32_t lanes, dynamic_shared_bytes, code_bytes;
+    bool starts_early;
     _Alignas(16) char code[];
 };
 
@@ -25,6 +26,15 @@ struct driver_kernel {
 static bool takes_ptx(const cu_device *d)
 {
     return d->base.profile.vendor == KILN_VENDOR_NVIDIA;
+}
+
+/* Such a kernel itself waits for the one before it, so that can hide its launch. Graphs take this from
+ * CUDA 12.3 on. */
+static bool can_start_early(const cu_device *d, const char *code)
+{
+    const uint32_t *version = d->base.profile.driver_version;
+    return d->api.launch_as && (version[0] > 12 || (version[0] == 12 && version[1] >= 3)) &&
+           strstr(code, "griddepcontrol.wait;");
 }
 
 static void destroy_kernel(const cu_device *d, driver_kernel *kernel)
@@ -100,6 +110,7 @@ kiln_status kiln_cu_kernel_load(kiln_device *device, const manifest_build *build
         return kiln_cu_check(&d->api, CU_OUT_OF_MEMORY, "load a kernel", error);
     *fresh = wanted;
     memcpy(fresh->code, build->code.at, wanted.code_bytes);
+    fresh->starts_early = can_start_early(d, fresh->code);
     kiln_error log = { "" }, cause;
     int result = CU_WITHIN(d, true, load_module(d, fresh, build->entry, &log));
     *kernel = result ? NULL : intern(d, &wanted, build->code.at, fresh);
@@ -128,6 +139,27 @@ static unsigned at_most(uint64_t count, uint64_t limit)
     return (unsigned)(count < limit ? count : limit);
 }
 
+static int launch_early(const cu_device *d, void *stream, const driver_kernel *kernel, const unsigned *blocks,
+                        void **list)
+{
+    enum { PROGRAMMATIC_STREAM_SERIALIZATION = 6 };
+    const struct { /* CUlaunchAttribute */
+        int id;
+        _Alignas(8) int value[16];
+    } attribute = { PROGRAMMATIC_STREAM_SERIALIZATION, { true } };
+    const struct { /* CUlaunchConfig */
+        unsigned blocks[3], lanes[3], shared_bytes;
+        const void *stream, *attributes;
+        unsigned attribute_count;
+    } config = { { blocks[0], blocks[1], blocks[2] },
+                 { kernel->lanes, 1, 1 },
+                 kernel->dynamic_shared_bytes,
+                 stream,
+                 &attribute,
+                 1 };
+    return d->api.launch_as(&config, kernel->function, list, NULL);
+}
+
 /* The arguments are copied by the call. CUDA takes a list of them: the block, and then any tensor maps. HIP's
    documented way is a buffer with its size. */
 static int launch_part(const cu_device *d, void *stream, const driver_launch *launch, const unsigned *blocks,
@@ -136,6 +168,8 @@ static int launch_part(const cu_device *d, void *stream, const driver_launch *la
     const driver_kernel *kernel = launch->kernel;
     size_t bytes = launch->arg_bytes;
     void *list[] = { launch->args, maps };
+    if (kernel->starts_early)
+        return launch_early(d, stream, kernel, blocks, list);
     void *buffer[] = { (void *)1, launch->args, (void *)2, &bytes,
                        (void *)3 }; /* its place, its size, the end */
     return d->api.launch(kernel->function, blocks[0], blocks[1], blocks[2], kernel->lanes, 1, 1,

@@ -277,3 +277,24 @@ Test(gpu_drivers, explain_has_registers_from_the_driver_or_from_the_code_object)
     expect_contains(explained("--target", "sm_90"), "--device cuda shows how many");
     expect_contains(explained("--target", "gfx90a"), " scalar, and 0 bytes of private memory");
 }
+
+Test(gpu_drivers, only_a_kernel_that_waits_starts_early_and_only_where_graphs_can_hold_that)
+{
+    const struct {
+        const char *target;
+        int version;
+        bool early;
+    } cases[] = { { "sm_90", 12030, true },
+                  { "sm_90", 13000, true },
+                  { "sm_90", 12020, false },
+                  { "sm_80", 13000, false } };
+    load_mock(CUDA);
+    mock->capability = 90;
+    for (size_t i = 0; i < TEST_COUNT(cases); i++) {
+        mock->version = cases[i].version;
+        kiln_device_close(device);
+        must(kiln_device_open("cuda:1", &device, &error));
+        must(queue(compiled("block_place", cases[i].target), 3, (int64_t[]){ 5, 6, 7 }));
+        cr_expect(mock->launch_count == 1 && mock->launches[0].early == cases[i].early, "case %zu", i);
+    }
+}

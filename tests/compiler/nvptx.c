@@ -80,3 +80,12 @@ Test(nvptx, a_prefetch_goes_to_the_second_cache)
 {
     expect_contains(ptx_of_body("kiln_prefetch(x + i + 64); y[i] = v;"), "prefetch.global.L2");
 }
+
+Test(nvptx, on_hopper_a_branch_keeps_every_load_behind_the_wait_for_the_last_kernel)
+{
+    const char *ptx = ptx_of("softmax", "sm_90", "f16", "10001", "long_rows");
+    const char *wait = strstr(ptx, "griddepcontrol.wait;"), *branch = strstr(ptx, "bra");
+    cr_expect(wait && wait < branch && branch < strstr(ptx, ".global"));
+    cr_expect_gt(strstr(ptx, "griddepcontrol.launch_dependents;"), wait);
+    cr_expect_null(strstr(ptx_of_body("y[i] = v;"), "griddepcontrol"));
+}

@@ -377,6 +377,23 @@ EXPORTED int hipGetDevicePropertiesR0600(void *properties, int device)
 
 static _Atomic int holds[2]; /* a context's handle is the place of its count */
 
+EXPORTED int cuLaunchKernelEx(const void *how, void *function, void **list, void **extra)
+{
+    enum { PROGRAMMATIC_STREAM_SERIALIZATION = 6, VALUE_WORD = 2 };
+    const struct {
+        unsigned x, y, z, lanes, rows, planes, shared_bytes;
+        void *stream;
+        const int *attribute;
+        unsigned attribute_count;
+    } *c = how;
+    RULE(c->attribute_count == 1 && c->attribute[0] == PROGRAMMATIC_STREAM_SERIALIZATION);
+    int result = cuLaunchKernel(function, c->x, c->y, c->z, c->lanes, c->rows, c->planes, c->shared_bytes,
+                                c->stream, list, extra);
+    if (!result)
+        mock_gpu.launches[(mock_gpu.launch_count - 1) % 8].early = c->attribute[VALUE_WORD];
+    return result;
+}
+
 EXPORTED int cuDevicePrimaryCtxRetain(void **context, int device)
 {
     ANSWER(context, (holds[device]++, mock_gpu.live_objects++, (void *)&holds[device]));

@@ -9,6 +9,7 @@ typedef struct {
     unsigned blocks[3], lanes, shared_bytes;
     uint32_t first_block[3];
     void *stream;
+    bool early; /* it may start before the last has ended */
 } mock_launch;
 
 typedef struct {
