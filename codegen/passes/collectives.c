@@ -200,19 +200,32 @@ static void read_one_part(const collective *c, ir_var *result, int64_t first, in
     butterfly(c, result, first, first + batch, 1, parts);
 }
 
-/* Shuffles are the cheaper from 8 parts on, and take as many as a subgroup has lanes. */
-static void combine_parts(const collective *c, ir_var *result, int64_t first, int64_t batch)
+static bool may_shuffle_parts(const collective *c)
+{
+    return c->l->has_shuffles && first_distance(c) == 1 && group_span(c) >= 64;
+}
+
+/* Opens a branch whose second block is for when shuffles are the cheaper, from `least` parts on. They take as
+   many as a subgroup has lanes. Returns the number of parts. */
+static ir_inst *begin_unless_shuffling_parts(const collective *c, int least)
 {
     ir_builder *b = c->b;
-    if (!c->l->has_shuffles || first_distance(c) > 1 || group_span(c) < 64)
-        return read_every_part(c, result, first, batch);
     ir_inst *parts = ir_binary(b, IR_UDIV, ir_i32(b, group_span(c)), part_distance(c));
-    ir_inst *few = ir_with(b, IR_SLT, parts, 8), *too_many = ir_binary(b, IR_SLT, c->l->subgroup_size, parts);
+    ir_inst *few = ir_with(b, IR_SLT, parts, least),
+            *too_many = ir_binary(b, IR_SLT, c->l->subgroup_size, parts);
     ir_begin(b, IR_IF, ir_binary(b, IR_OR, few, too_many));
+    return parts;
+}
+
+static void combine_parts(const collective *c, ir_var *result, int64_t first, int64_t batch)
+{
+    if (!may_shuffle_parts(c))
+        return read_every_part(c, result, first, batch);
+    ir_inst *parts = begin_unless_shuffling_parts(c, 8);
     read_every_part(c, result, first, batch);
-    ir_second_block(b);
+    ir_second_block(c->b);
     read_one_part(c, result, first, batch, parts);
-    ir_end(b);
+    ir_end(c->b);
 }
 
 static void reduce_lanes(const collective *c, ir_var *result, int64_t count)
@@ -277,6 +290,39 @@ static ir_var *new_registers(const collective *c, const char *name, int64_t coun
     return ir_declare(c->b, (ir_var){ .name = name, .element = c->element, .rank = 1, .extents = { count } });
 }
 
+static void add_every_part(const collective *c, ir_var *sums, ir_var *before, int64_t first, int64_t batch,
+                           ir_inst *last)
+{
+    ir_builder *b = c->b;
+    ir_inst *lane = begin_each_part(c), *is_earlier = ir_binary(b, IR_SLT, lane, c->l->lane);
+    for (int64_t i = 0; i < batch; i++) {
+        ir_inst *part = exchanged(c, i, ir_binary(b, IR_OR, lane, last)), *sum = get(c, before, first + i);
+        set(c, before, first + i, ir_select(b, is_earlier, combine(c, sum, part), sum));
+        set(c, sums, first + i, combine(c, get(c, sums, first + i), part));
+    }
+    ir_end(b);
+}
+
+/* Each lane reads one part's sum, and the subgroup adds up all of them, and those before its own. */
+static void add_one_part(const collective *c, ir_var *sums, ir_var *before, int64_t first, int64_t batch,
+                         ir_inst *last, ir_inst *parts)
+{
+    ir_builder *b = c->b;
+    ir_inst *part = ir_binary(b, IR_AND, c->l->lane, ir_with(b, IR_ADD, parts, -1));
+    ir_inst *start = ir_binary(b, IR_ADD, ir_with(b, IR_AND, c->l->lane, -group_span(c)),
+                               ir_binary(b, IR_MUL, part, c->l->subgroup_size));
+    ir_inst *end = ir_binary(b, IR_OR, start, last), *is_earlier = ir_binary(b, IR_SLT, end, c->l->lane);
+    ir_var *earlier = new_registers(c, "earlier", batch);
+    for (int64_t i = 0; i < batch; i++) {
+        set(c, sums, first + i, exchanged(c, i, end));
+        set(c, earlier, i, ir_select(b, is_earlier, get(c, sums, first + i), identity(c)));
+    }
+    butterfly(c, sums, first, first + batch, 1, parts);
+    butterfly(c, earlier, 0, batch, 1, parts);
+    for (int64_t i = 0; i < batch; i++)
+        set(c, before, first + i, combine(c, get(c, earlier, i), get(c, before, first + i)));
+}
+
 /* From each lane's sum of a run, in `sums`: the sum of the runs in earlier lanes, and that of all. */
 static void scan_lanes(const collective *c, ir_var *sums, ir_var *before)
 {
@@ -294,14 +340,13 @@ static void scan_lanes(const collective *c, ir_var *sums, ir_var *before)
             set(c, before, first + i, ir_select(b, is_first, identity(c), exchanged(c, i, previous)));
             set(c, sums, first + i, identity(c));
         }
-        ir_inst *lane = begin_each_part(c), *is_earlier = ir_binary(b, IR_SLT, lane, c->l->lane);
-        for (int64_t i = 0; i < batch; i++) {
-            ir_inst *part = exchanged(c, i, ir_binary(b, IR_OR, lane, last)),
-                    *sum = get(c, before, first + i);
-            set(c, before, first + i, ir_select(b, is_earlier, combine(c, sum, part), sum));
-            set(c, sums, first + i, combine(c, get(c, sums, first + i), part));
+        ir_inst *parts = may_shuffle_parts(c) ? begin_unless_shuffling_parts(c, 16) : NULL;
+        add_every_part(c, sums, before, first, batch, last);
+        if (parts) {
+            ir_second_block(b);
+            add_one_part(c, sums, before, first, batch, last, parts);
+            ir_end(b);
         }
-        ir_end(b);
     }
 }
 
