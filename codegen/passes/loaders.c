@@ -193,6 +193,8 @@ static bool choose_depth(const planner *p, pipeline *pl)
     room = (copies || lanes >= FULL_BLOCK_LANES ? room : room / 2) - taken;
     pl->stages = (int)max64(1, min64(copies ? wanted : 2, room / stage));
     pl->background = copies && pl->stages > 1;
+    /* Where a second block fills the matrix units' pauses, a turn's worth of loads in flight gains more. */
+    pl->loads_under_it = pl->stages == 2 || 2 * (taken + pl->stages * stage) < profile->shared_bytes;
     int64_t sets = min64(min64(wanted - 1, MOST_REGISTER_SETS), (REGISTERS_TO_SPEND - sums) / held);
     pl->register_sets = units == 1 && p->plain_copies ? (int)max64(1, sets) : 1;
     return (shared_anyway || taken + stage <= profile->shared_bytes) &&
@@ -233,6 +235,6 @@ bool plan_pipeline(const ir_kernel *kernel, const lowering_options *options, con
     find_loaders(&p, pl);
     if (pl->tiles.count == 0 || !choose_depth(&p, pl))
         return false;
-    pl->lagging = pl->background && pl->stages > 2 ? product_that_may_lag(pl) : NULL;
+    pl->lagging = pl->background ? product_that_may_lag(pl) : NULL;
     return true;
 }

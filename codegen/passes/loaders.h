@@ -14,7 +14,8 @@ typedef struct {
     bool background;        /* the loaders become copies that run in the background */
     int stages;             /* places in each ring */
     int register_sets;      /* otherwise, turns that wait in registers */
-    const ir_inst *lagging; /* the MMA that may still run when its turn ends */
+    const ir_inst *lagging; /* the MMA that runs in the background */
+    bool loads_under_it;    /* it ends with its turn, after the loads have started; else in the next one */
 } pipeline;
 
 /* Returns false if it should stay a plain loop. Needs ir_number. */

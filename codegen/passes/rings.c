@@ -5,6 +5,7 @@
 
        wait for this turn's copies; barrier; start those of turn + ahead; work
 
+   A warp group's product runs in the background too, so it may start before those copies, and end after.
    Elsewhere the next turns' loads wait in registers while this one works:
 
        barrier; load turn + ahead; work; put turn + 1 in the ring
@@ -106,7 +107,8 @@ static void work(pipeliner *p, const pipeline *pl, ir_inst *turn, ir_inst *place
 static void build_with_copies(pipeliner *p, const pipeline *pl)
 {
     ir_builder *b = &p->r.b;
-    int ahead = pl->stages - (pl->lagging ? 2 : 1);
+    const bool work_first = pl->lagging && pl->loads_under_it;
+    int ahead = pl->stages - (pl->lagging && !work_first ? 2 : 1);
     ir_inst *place = ir_turn(b, ir_begin(b, IR_FOR, ir_i32(b, ahead)));
     load_if_there(p, pl, ir_resize(b, count_of(p, pl)->type, place), place);
     emit(b, IR_COPY_COMMIT, 0);
@@ -115,9 +117,14 @@ static void build_with_copies(pipeliner *p, const pipeline *pl)
     ir_inst *turn = begin_turns(p, pl, 1, &place);
     emit(b, IR_COPY_WAIT, ahead - 1);
     emit(b, IR_BARRIER, 0);
+    if (work_first)
+        work(p, pl, turn, place);
     load_if_there(p, pl, ir_with(b, IR_ADD, turn, ahead), place_after(b, pl, place, ahead));
     emit(b, IR_COPY_COMMIT, 0);
-    work(p, pl, turn, place);
+    if (work_first)
+        ir_copy(&p->r, pl->loop->next); /* the MMA_FINISH */
+    else
+        work(p, pl, turn, place);
     ir_end(b);
 }
 
