@@ -62,6 +62,7 @@ typedef struct {
     uint64_t tensor_bytes;        /* of all the tensors among them */
     const scheduled_view *views;
     uint32_t view_count, resident; /* see manifest_build */
+    kiln_binding tiling;           /* zeros unless the build takes its address */
 } driver_launch;
 
 struct kiln_driver {

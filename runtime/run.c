@@ -129,8 +129,9 @@ static kiln_status queue_launch(const kiln_plan *plan, uint32_t index, const kil
         *next++ = present && !bindings[i].buffer ? EMPTY_ADDRESS : address_of(bindings[i]);
     }
     bindings[launch->pointer_count] = (kiln_binding){ plan->constants.buffer, plan->constants.offset };
+    kiln_binding tiling = { 0 };
     if (launch->build->tiling_by_address)
-        *next++ = address_of(bindings[launch->pointer_count]);
+        *next++ = address_of(tiling = bindings[launch->pointer_count]);
     memcpy(next, plan->schedule.tiling, launch->build->tiling_inline_bytes);
 
     driver_launch command = { plan->kernels[index],
@@ -141,7 +142,8 @@ static kiln_status queue_launch(const kiln_plan *plan, uint32_t index, const kil
                               tensor_bytes,
                               launch->views,
                               launch->build->views.count,
-                              launch->build->resident };
+                              launch->build->resident,
+                              tiling };
     return plan->device->driver->launch(stream, &command, error);
 }
 

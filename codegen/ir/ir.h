@@ -167,11 +167,13 @@ struct ir_inst {
     kiln_dtype element; /* of a memory access or a tiling field */
     ir_combine kind;
     const matrix_unit *unit;
-    bool early;              /* an access for a later turn of a pipeline */
-    bool background;         /* an early write that need not end until a COPY_WAIT */
-    int width;               /* elements per access; in tile IR, how many neighbouring turns can share it */
-    int64_t low, high;       /* bounds on an integer, read as signed */
-    bool varies;             /* it may differ between the turns of an EACH, or between lanes */
+    bool early;        /* an access for a later turn of a pipeline */
+    bool of_halves;    /* a LOAD whose words are pairs of f16 */
+    bool reads_zeros;  /* a masked LOAD that goes to the zeros behind the tiling data, not round a branch */
+    bool background;   /* an early write that need not end until a COPY_WAIT */
+    int width;         /* elements per access; in tile IR, how many neighbouring turns can share it */
+    int64_t low, high; /* bounds on an integer, read as signed */
+    bool varies;       /* it may differ between the turns of an EACH, or between lanes */
     const ir_layout *layout; /* of an EACH, after the layout pass */
     ir_position position;
     ir_block *parent;
@@ -285,12 +287,12 @@ static inline bool ir_is_access(const ir_inst *inst)
     return inst->op == IR_LOAD || inst->op == IR_STORE || inst->op == IR_ATOMIC || inst->op == IR_PREFETCH;
 }
 
-/* On Vulkan these go to the zeros behind the tiling data, not round a branch. A pipeline's can then be
-   scheduled between its other work; and a narrow one would be waited for in its branch, to be widened. */
-static inline bool ir_prefers_zeros(const ir_inst *inst)
+static inline bool ir_in_loop(const ir_inst *inst)
 {
-    return inst->op == IR_LOAD && !inst->slot->shared &&
-           (inst->early || (ir_element_bytes(inst->element) < 4 && inst->args[IR_ARG_MASK]->op != IR_CONST));
+    const ir_inst *around = inst->parent->owner;
+    while (around && around->op == IR_IF)
+        around = around->parent->owner;
+    return around != NULL;
 }
 
 static inline bool ir_writes_slot(const ir_inst *inst)

@@ -216,9 +216,7 @@ static void build_access(distributor *d, const ir_inst *old, turns ts)
 {
     ir_builder *b = &d->l.b;
     const ir_inst *since = b->block->last;
-    int count = group_size(ts.at[0], old);
-    if (count * ir_element_bytes(old->element) < 4)
-        count = 1;
+    const int count = group_size(ts.at[0], old);
     ir_inst model = *old;
     model.width = 1;
     for (uint32_t first = 0; first < ts.count; first += (uint32_t)count) {

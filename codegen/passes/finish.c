@@ -77,6 +77,26 @@ static uint32_t inline_tiling_end(ir_kernel *kernel, int64_t room)
     return (uint32_t)end;
 }
 
+/* Without a branch, a pipeline's loads can be scheduled between its other work; and a narrow one would be
+   waited for in its branch, to be widened. Halves are narrow to NVIDIA's driver too, but where a plain loop
+   loads them, it does better if spirv/arithmetic.c hides the branch. */
+static void spare_branches(ir_kernel *kernel)
+{
+    bool halves_in_loop = false, matrices = false;
+    ir_each_nested(inst, kernel->body) {
+        halves_in_loop |= inst->of_halves && ir_in_loop(inst);
+        matrices |= inst->unit != NULL;
+    }
+    ir_each_nested(inst, kernel->body) {
+        if (inst->op != IR_LOAD || inst->slot->shared)
+            continue;
+        const bool narrow =
+            ir_element_bytes(inst->element) < 4 || (inst->of_halves && (matrices || !halves_in_loop));
+        inst->reads_zeros = inst->early || (narrow && inst->args[IR_ARG_MASK]->op != IR_CONST);
+        kernel->tiling_by_address |= inst->reads_zeros;
+    }
+}
+
 /* Two small blocks on a core overlap the one's products with the other's last stores. */
 static int resident_blocks(const ir_kernel *kernel, const kiln_profile *profile)
 {
@@ -100,8 +120,8 @@ void finish(ir_kernel *kernel, const lowering_options *options)
         if (kernel->slots.at[i]->wants_texels)
             kernel->slots.at[i]->abi.texel_bytes = texel_size(kernel, kernel->slots.at[i]);
 
-    ir_each_nested(inst, kernel->body)
-        kernel->tiling_by_address |= ir_prefers_zeros(inst) && !strcmp(profile->isa, "vulkan");
+    if (!strcmp(profile->isa, "vulkan"))
+        spare_branches(kernel);
 
     int64_t room =
         (int64_t)profile->argument_bytes - (int64_t)sizeof(kiln_kernel_args) -

@@ -65,9 +65,11 @@ void store_shared(lane_builder *l, ir_inst *offset, ir_inst *mask, ir_inst *valu
         ir_store(b, l->pool, KILN_U32, ir_i32(b, 0), ir_with(b, IR_ADD, offset, i), mask, words[i]);
 }
 
-/* The constant term is scaled apart from the rest, so that it stays one. */
-static ir_inst *offset_in_words(ir_builder *b, ir_inst *offset, int bytes)
+/* In words, or for a pair of bytes in such pairs. The constant term is scaled apart from the rest, so that it
+   stays one. */
+static ir_inst *offset_in_units(ir_builder *b, ir_inst *offset, int bytes, int count)
 {
+    const int unit = (int)min64(4, (int64_t)count * bytes);
     int64_t constant = 0;
     if (offset->op == IR_ADD && offset->args[1]->op == IR_CONST &&
         ir_within(offset->args[1], -MOST_DISPLACEMENT, MOST_DISPLACEMENT)) {
@@ -75,8 +77,8 @@ static ir_inst *offset_in_words(ir_builder *b, ir_inst *offset, int bytes)
         offset = offset->args[0];
     }
     ir_inst *scaled = bytes == 8 ? ir_with(b, IR_MUL, ir_resize(b, IR_I64, offset), 2)
-                                 : ir_with(b, IR_ASHR, offset, ceil_log2(4 / bytes));
-    return ir_with(b, IR_ADD, scaled, constant * bytes / 4);
+                                 : ir_with(b, IR_ASHR, offset, ceil_log2(unit / bytes));
+    return ir_with(b, IR_ADD, scaled, constant * bytes / unit);
 }
 
 void unpack_words(ir_builder *b, kiln_dtype element, int bytes, ir_inst *const *words, int count,
@@ -125,9 +127,15 @@ void load_wide(ir_builder *b, const ir_inst *model, ir_inst **args, int count, i
 {
     ir_inst *words[MOST_WORDS];
     int bytes = ir_element_bytes(model->element);
-    args[IR_ARG_OFFSET] = offset_in_words(b, args[IR_ARG_OFFSET], bytes);
-    load_words(b, model->slot, args, count * bytes / 4, words);
-    (words[0]->op == IR_LOAD ? words[0] : words[0]->args[0])->early = model->early;
+    args[IR_ARG_OFFSET] = offset_in_units(b, args[IR_ARG_OFFSET], bytes, count);
+    if (count * bytes < 4)
+        words[0] =
+            ir_load(b, model->slot, KILN_U16, args[IR_ARG_POINTER], args[IR_ARG_OFFSET], args[IR_ARG_MASK]);
+    else
+        load_words(b, model->slot, args, count * bytes / 4, words);
+    ir_inst *load = words[0]->op == IR_LOAD ? words[0] : words[0]->args[0];
+    load->early = model->early;
+    load->of_halves = model->element == KILN_F16;
     unpack_words(b, model->element, bytes, words, count, values);
 }
 
@@ -135,6 +143,10 @@ void store_wide(ir_builder *b, const ir_inst *model, ir_inst **args, int count, 
 {
     ir_inst *words[MOST_WORDS];
     int bytes = ir_element_bytes(model->element), width = pack_words(b, bytes, values, count, words);
-    args[IR_ARG_OFFSET] = offset_in_words(b, args[IR_ARG_OFFSET], bytes);
-    store_words(b, model->slot, args, width, words);
+    args[IR_ARG_OFFSET] = offset_in_units(b, args[IR_ARG_OFFSET], bytes, count);
+    if (count * bytes < 4)
+        ir_store(b, model->slot, KILN_U16, args[IR_ARG_POINTER], args[IR_ARG_OFFSET], args[IR_ARG_MASK],
+                 words[0]);
+    else
+        store_words(b, model->slot, args, width, words);
 }

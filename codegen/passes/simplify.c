@@ -5,6 +5,7 @@
 #include "codegen/ir/tiles.h"
 #include "codegen/passes/passes.h"
 #include "codegen/passes/specialise.h"
+#include <string.h>
 
 enum {
     MOST_TRACKED_ELEMENTS = 1024,
@@ -35,7 +36,7 @@ typedef KILN_LIST(change) changes;
 typedef struct {
     ir_rewriter r;
     baked_values baked;
-    bool prefetches; /* only NVIDIA's targets have the instruction */
+    bool prefetches; /* the target has a way to */
     cell **cells;    /* by the old variable's id; NULL if it is too large to track */
     bool *dynamic;   /* likewise: some index is not a constant */
     changes undo;
@@ -364,7 +365,8 @@ void simplify(ir_kernel *kernel, const lowering_options *options)
 {
     ir_number(kernel);
     simplifier s = { .baked = options->baked,
-                     .prefetches = options->profile->vendor == KILN_VENDOR_NVIDIA,
+                     .prefetches = options->profile->vendor == KILN_VENDOR_NVIDIA ||
+                                   !strcmp(options->profile->isa, "vulkan"),
                      .cells = NEW(kernel->arena, cell *, kernel->var_count),
                      .dynamic = NEW(kernel->arena, bool, kernel->var_count) };
     ir_each_nested(inst, kernel->body)

@@ -206,7 +206,8 @@ void vectorise(ir_kernel *kernel, const lowering_options *options)
         int bytes = shared ? shared_bytes_of(inst->var) : ir_element_bytes(inst->element);
         p.width = p.each->layout ? min64(WIDEST_BYTES / bytes, p.each->layout->run)
                                  : (shared ? 4 : WIDEST_BYTES) / bytes;
-        for (; p.width > 1 && p.width * bytes >= 4; p.width /= 2) {
+        const int least_bytes = global && options->profile->features & KILN_FEATURE_STORAGE16 ? 2 : 4;
+        for (; p.width > 1 && p.width * bytes >= least_bytes; p.width /= 2) {
             p.fact_count = p.steps = 0;
             p.number++;
             if (!prove(&p, inst))

@@ -98,7 +98,7 @@ static spv_id half_type(writer *w)
 }
 
 /* A zero that no driver can see: the top bit of the first block's index. */
-static spv_id hidden_zero(writer *w)
+spv_id spv_hidden_zero(writer *w)
 {
     spv_id first_block = spv_argument_word(w, spv_u32(w, 0));
     return op(w, SpvOpShiftRightLogical, spv_type(w, IR_I32), first_block, spv_u32(w, 31));
@@ -107,7 +107,17 @@ static spv_id hidden_zero(writer *w)
 /* Keeps a driver from reasoning about where a value came from. No truncation moves past a right shift. */
 static spv_id hide_origin(writer *w, spv_id type, spv_id x)
 {
-    return op(w, SpvOpShiftRightLogical, type, x, hidden_zero(w));
+    return op(w, SpvOpShiftRightLogical, type, x, spv_hidden_zero(w));
+}
+
+/* Seeing halves come out of a masked load's branch, NVIDIA's driver moves them one by one, at four
+   instructions a word. */
+static spv_id hide_branch(writer *w, const ir_inst *word)
+{
+    const ir_inst *load = word->op == IR_EXTRACT ? word->args[0] : word;
+    if (load->op != IR_LOAD || ir_is(load->args[IR_ARG_MASK], true) || load->reads_zeros)
+        return w->values[word->id];
+    return op(w, SpvOpBitwiseXor, spv_type(w, IR_I32), w->values[word->id], spv_hidden_zero(w));
 }
 
 /* NVIDIA's driver takes a sign-extended operand for a small one, and then divides in floats. */
@@ -130,7 +140,7 @@ static bool keeps_one_half(int64_t mask)
 
 /* lavapipe 26 splits such an AND in halves, and at 16 lanes crashes as it joins them; so this subtracts
  * instead. */
-static spv_id mask_one_half(writer *w, spv_id x, int64_t mask)
+spv_id spv_mask_one_half(writer *w, spv_id x, int64_t mask)
 {
     spv_id word = spv_type(w, IR_I32), wide = spv_type(w, IR_I64);
     int shift = mask >> 32 == -1 ? 0 : 32;
@@ -174,7 +184,7 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
         break;
     case IR_AND:
         if (inst->type == IR_I64 && inst->args[1]->op == IR_CONST && keeps_one_half(inst->args[1]->imm))
-            return mask_one_half(w, x, inst->args[1]->imm);
+            return spv_mask_one_half(w, x, inst->args[1]->imm);
         break;
     case IR_RINT: return round_to_even(w, x);
     case IR_CLZ: {
@@ -187,7 +197,8 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
             return op(w, SpvOpCompositeExtract, type,
                       op(w, SpvOpExtInst, spv_vector(w, type, 2), w->glsl, GLSLstd450UnpackHalf2x16, x),
                       (uint32_t)inst->imm);
-        spv_id half = half_type(w), both = op(w, SpvOpBitcast, spv_vector(w, half, 2), x);
+        spv_id half = half_type(w), words = hide_branch(w, inst->args[0]);
+        spv_id both = op(w, SpvOpBitcast, spv_vector(w, half, 2), words);
         return op(w, SpvOpFConvert, type, op(w, SpvOpCompositeExtract, half, both, (uint32_t)inst->imm));
     }
     case IR_PACK_F16: {

@@ -53,6 +53,7 @@ static void write_module(writer *w)
         spv_define(m, SECTION_LOCALS, SpvOpFunction, nothing, WORDS(SpvFunctionControlMaskNone, signature));
     w->label = spv_define(m, SECTION_LOCALS, SpvOpLabel, 0, 0, NULL);
     spv_write_block(w, w->kernel->body);
+    spv_await_prefetches(w);
     if (w->has_loops && w->by_address)
         spv_write_loop_probe(w);
     spv_emit(m, SECTION_CODE, SpvOpReturn, 0, NULL);

@@ -2,7 +2,7 @@
    down, and is declared once for every type that it is accessed as. */
 #include "codegen/spirv/writer.h"
 
-static spv_id declare_binding(writer *w, SpvStorageClass storage, spv_id type, uint32_t binding)
+spv_id spv_declare_binding(writer *w, SpvStorageClass storage, spv_id type, uint32_t binding)
 {
     spv_id variable = spv_global(w, storage, type);
     decorate(w, variable, SpvDecorationDescriptorSet, 0);
@@ -18,7 +18,7 @@ static spv_id declare_buffer(writer *w, const ir_slot *slot, uint32_t binding, s
     spv_id type = spv_block_of(w, array, kind);
     if (slot && slot->abi.pointers > 1)
         type = spv_intern(&w->m, SpvOpTypeArray, 0, WORDS(type, spv_u32(w, slot->abi.pointers)));
-    spv_id variable = declare_binding(w, SpvStorageClassStorageBuffer, type, binding);
+    spv_id variable = spv_declare_binding(w, SpvStorageClassStorageBuffer, type, binding);
     if (kind != MEMORY_READ_ONLY)
         decorate(w, variable, SpvDecorationAliased);
     return variable;
@@ -90,7 +90,7 @@ spv_id spv_fetch_texel(writer *w, const ir_inst *load, spv_id type)
         spv_intern(&w->m, SpvOpTypeImage, 0, WORDS(word, SpvDimBuffer, 0, 0, 0, 1, SpvImageFormatUnknown));
     spv_id *variable = variable_for(w, (uint32_t)load->slot->id, image);
     if (!*variable)
-        *variable = declare_binding(w, SpvStorageClassUniformConstant, image, (uint32_t)load->slot->id);
+        *variable = spv_declare_binding(w, SpvStorageClassUniformConstant, image, (uint32_t)load->slot->id);
     spv_id index = index_of(w, load),
            texel = op(w, SpvOpImageFetch, four, op(w, SpvOpLoad, image, *variable), index);
     if (load->width > 1)

@@ -207,6 +207,7 @@ static spv_id write_inst(writer *w, const ir_inst *inst)
     case IR_LOAD:
     case IR_STORE:
     case IR_ATOMIC: return spv_write_access(w, inst);
+    case IR_PREFETCH: spv_write_prefetch(w, inst); return 0;
     case IR_GET: {
         spv_id pointer = variable_pointer(w, inst);
         return op(w, SpvOpLoad, spv_type(w, inst->type), pointer);

@@ -93,6 +93,30 @@ static spv_id field_of_word(writer *w, const ir_inst *inst, spv_id word)
               spv_u32(w, 8 * bytes));
 }
 
+static int64_t uniform_tiling_bytes(const writer *w)
+{
+    return w->by_address ? min64(w->kernel->tiling_bytes, KILN_UNIFORM_TILING_BYTES) : 0;
+}
+
+/* The elements of a uniform buffer's array are 16 bytes apart. */
+static spv_id uniform_tiling_word(writer *w, spv_id offset, int64_t further)
+{
+    spv_id word = spv_type(w, IR_I32);
+    if (!w->tiling) {
+        spv_id four = spv_vector(w, word, 4), count = spv_u32(w, ceil_div(uniform_tiling_bytes(w), 16));
+        spv_id array = spv_define(&w->m, SECTION_GLOBALS, SpvOpTypeArray, 0, WORDS(four, count));
+        decorate(w, array, SpvDecorationArrayStride, 16);
+        w->tiling = spv_declare_binding(w, SpvStorageClassUniform, spv_block_of(w, array, MEMORY_PLAIN), 0);
+    }
+    spv_id type = spv_pointer(w, SpvStorageClassUniform, word), zero = spv_u32(w, 0);
+    if (further)
+        offset = op(w, SpvOpIAdd, word, offset, spv_u32(w, further));
+    spv_id two = spv_u32(w, 2), number = op(w, SpvOpShiftRightLogical, word, offset, two);
+    spv_id element = op(w, SpvOpShiftRightLogical, word, number, two);
+    spv_id component = op(w, SpvOpBitwiseAnd, word, number, spv_u32(w, 3));
+    return op(w, SpvOpLoad, word, op(w, SpvOpAccessChain, type, w->tiling, zero, element, component));
+}
+
 spv_id spv_write_tiling(writer *w, const ir_inst *inst)
 {
     const ir_kernel *kernel = w->kernel;
@@ -102,6 +126,11 @@ spv_id spv_write_tiling(writer *w, const ir_inst *inst)
         uint32_t word = inline_tiling_word(kernel) + (uint32_t)offset->imm / 4;
         return bytes == 8 ? argument_pair(w, word)
                           : field_of_word(w, inst, spv_argument_word(w, spv_u32(w, word)));
+    }
+    if (ir_within(offset, 0, uniform_tiling_bytes(w) - bytes)) {
+        spv_id low = uniform_tiling_word(w, w->values[offset->id], 0);
+        return bytes == 8 ? spv_join_words(w, low, uniform_tiling_word(w, w->values[offset->id], 4))
+                          : field_of_word(w, inst, low);
     }
     if (!w->by_address) {
         spv_id start = spv_argument_word(w, spv_u32(w, inline_tiling_word(kernel) - 2));
@@ -118,12 +147,12 @@ spv_id spv_write_tiling(writer *w, const ir_inst *inst)
     return bytes == 8 ? value : field_of_word(w, inst, value);
 }
 
-static bool reads_zeros_if_masked(const writer *w, const ir_inst *access)
+static bool reads_zeros_if_masked(const ir_inst *access)
 {
-    return w->by_address && ir_prefers_zeros(access) && !access->slot->abi.texel_bytes;
+    return access->reads_zeros && !access->slot->abi.texel_bytes;
 }
 
-static spv_id global_pointer(writer *w, const ir_inst *access, spv_id type)
+spv_id spv_global_address(writer *w, const ir_inst *access)
 {
     spv_id wide = spv_type(w, IR_I64), offset = spv_operand(w, access, IR_ARG_OFFSET);
     int64_t bytes = ir_element_bytes(access->element);
@@ -135,12 +164,17 @@ static spv_id global_pointer(writer *w, const ir_inst *access, spv_id type)
     spv_id address = op(w, SpvOpIAdd, wide, base, offset);
     if (access->imm)
         address = op(w, SpvOpIAdd, wide, address, spv_constant(w, IR_I64, access->imm * bytes));
-    if (reads_zeros_if_masked(w, access)) {
+    if (reads_zeros_if_masked(access)) {
         spv_id zeros = op(w, SpvOpIAdd, wide, argument_pair(w, inline_tiling_word(w->kernel) - 2),
                           spv_constant(w, IR_I64, kiln_zeros_after(w->kernel->tiling_bytes)));
         address = op(w, SpvOpSelect, wide, spv_operand(w, access, IR_ARG_MASK), address, zeros);
     }
-    return spv_pointer_at(w, address, type, spv_memory_kind(access->slot));
+    return address;
+}
+
+static spv_id global_pointer(writer *w, const ir_inst *access, spv_id type)
+{
+    return spv_pointer_at(w, spv_global_address(w, access), type, spv_memory_kind(access->slot));
 }
 
 spv_id spv_write_atomic(writer *w, const ir_inst *inst, spv_id pointer)
@@ -198,7 +232,7 @@ static spv_id write_unmasked(writer *w, const ir_inst *inst, spv_id value_type)
 spv_id spv_write_access(writer *w, const ir_inst *inst)
 {
     spv_id type = spv_vector(w, spv_type(w, ir_type_of(inst->element)), (uint32_t)inst->width);
-    if (ir_is(inst->args[IR_ARG_MASK], 1) || reads_zeros_if_masked(w, inst))
+    if (ir_is(inst->args[IR_ARG_MASK], 1) || reads_zeros_if_masked(inst))
         return write_unmasked(w, inst, type);
     spv_guard guard = spv_begin_guard(w, spv_operand(w, inst, IR_ARG_MASK));
     return spv_end_guard(w, guard, type, write_unmasked(w, inst, type));

@@ -26,11 +26,12 @@ typedef struct {
     const ir_kernel *kernel;
     spv_id *values, *vars; /* by id */
     spv_id label;          /* of the block being written */
-    spv_id glsl, arguments, shared, subgroup_size;
+    spv_id glsl, arguments, tiling, shared, subgroup_size;
     spv_id builtins[SpvBuiltInSubgroupLocalInvocationId + 1];
     KILN_LIST(spv_id) interface;
     KILN_LIST(memory_view) views;
     KILN_LIST(bound_view) bindings;
+    KILN_LIST(spv_id) prefetched; /* variables */
     uint64_t features;
     bool has_loops;
     bool has_matrices; /* which ask for Vulkan's own memory model */
@@ -91,6 +92,8 @@ void spv_end_loop(writer *w, const spv_loop *loop);
 spv_id spv_local(writer *w, spv_id type);
 
 /* arithmetic.c */
+spv_id spv_hidden_zero(writer *w);
+spv_id spv_mask_one_half(writer *w, spv_id x, int64_t mask);
 spv_id spv_write_arithmetic(writer *w, const ir_inst *inst);
 
 /* memory.c */
@@ -108,6 +111,12 @@ memory_kind spv_memory_kind(const ir_slot *slot);
 /* A struct of one member, which is what promises about memory are made on. */
 spv_id spv_block_of(writer *w, spv_id member, memory_kind kind);
 
+spv_id spv_global_address(writer *w, const ir_inst *access);
+
+/* prefetch.c */
+void spv_write_prefetch(writer *w, const ir_inst *inst);
+void spv_await_prefetches(writer *w);
+
 /* shared.c */
 spv_id spv_shared_word(writer *w, const ir_slot *pool, spv_id index);
 spv_id spv_write_shared_access(writer *w, const ir_inst *access, spv_id type);
@@ -117,6 +126,7 @@ spv_id spv_declare_fragments(writer *w, const ir_var *var);
 spv_id spv_write_matrix(writer *w, const ir_inst *inst);
 
 /* bindings.c */
+spv_id spv_declare_binding(writer *w, SpvStorageClass storage, spv_id type, uint32_t binding);
 spv_id spv_bound_pointer(writer *w, const ir_inst *access, spv_id type);
 spv_id spv_bound_tiling_word(writer *w, spv_id start, spv_id offset);
 spv_id spv_fetch_texel(writer *w, const ir_inst *load, spv_id type);

@@ -71,7 +71,8 @@ static void close_device(kiln_device *device)
 {
     vk_device *d = (vk_device *)device;
     if (d->queue) {
-        kiln_vk_release_pools(d);
+        kiln_vk_release_staging(d);
+        kiln_vk_release_constants(d);
         kiln_vk_release_kernels(d);
     }
     if (!d->wrapped) {

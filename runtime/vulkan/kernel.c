@@ -23,7 +23,7 @@ kiln_status kiln_vk_prepare_kernels(vk_device *d, kiln_error *error)
 {
     if (takes_descriptors(&d->base.profile))
         return kiln_vk_allocate(d, 0, MEMORY_DEVICE, &d->placeholder, error);
-    return KILN_OK;
+    return kiln_vk_prepare_constants(d, error);
 }
 
 /* It waits for the first kernel, since a program may change the rules until then. */
@@ -97,9 +97,10 @@ static VkResult create_layout(const vk_device *d, driver_kernel *kernel)
     if (result)
         return result;
     kernel->set_layout = set;
+    set = set ?: d->constants_layout;
     VkPushConstantRange arguments = { VK_SHADER_STAGE_COMPUTE_BIT, 0, d->base.profile.argument_bytes };
     VkPipelineLayoutCreateInfo info = { VK_STRUCTURE_TYPE_PIPELINE_LAYOUT_CREATE_INFO,
-                                        .setLayoutCount = kernel->descriptors.count != 0, .pSetLayouts = &set,
+                                        .setLayoutCount = set != VK_NULL_HANDLE, .pSetLayouts = &set,
                                         .pushConstantRangeCount = 1, .pPushConstantRanges = &arguments };
     VkPipelineLayout layout;
     if (!(result = d->vk.CreatePipelineLayout(d->handle, &info, NULL, &layout)))
@@ -226,6 +227,8 @@ VkResult kiln_vk_record_launch(const vk_device *d, VkCommandBuffer commands, vk_
             return result;
         d->vk.CmdBindDescriptorSets(commands, VK_PIPELINE_BIND_POINT_COMPUTE, kernel->layout, 0, 1, &set, 0,
                                     NULL);
+    } else if (launch->tiling.buffer) {
+        kiln_vk_bind_constants(d, commands, kernel->layout, launch->tiling);
     }
     const uint32_t *blocks = launch->blocks, *most = d->physical.properties.limits.maxComputeWorkGroupCount;
 

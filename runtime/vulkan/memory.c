@@ -1,6 +1,5 @@
 /* Vulkan memory. A caller's buffer is one device-local allocation, which the host reaches in chunks through a
-   staging buffer and a stream that the device keeps for that. Plans' constants are small and many, so they
-   share slabs of equal slots, mapped where the device allows: making a plan then submits nothing. */
+   staging buffer and a stream that the device keeps for that. */
 #include "runtime/vulkan/vulkan.h"
 
 #include <inttypes.h>
@@ -10,19 +9,10 @@
 
 enum {
     STAGING_BYTES = 8 << 20,
-    SLAB_BYTES = 256 << 10, /* the most, unless one slot is larger */
-    SLAB_SLOTS = 64,
     LOCAL = VK_MEMORY_PROPERTY_DEVICE_LOCAL_BIT,
     MAPPABLE = VK_MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK_MEMORY_PROPERTY_HOST_COHERENT_BIT,
     CACHED = VK_MEMORY_PROPERTY_HOST_CACHED_BIT,
     NEEDS_A_FEATURE = VK_MEMORY_PROPERTY_PROTECTED_BIT | VK_MEMORY_PROPERTY_DEVICE_COHERENT_BIT_AMD,
-};
-
-struct vk_slab {
-    vk_buffer buffer;
-    uint64_t slot_bytes;
-    uint64_t vacant; /* a bit per slot */
-    vk_slab *next;
 };
 
 /* Vulkan lists memory types so that the first with the wanted properties is the best. */
@@ -94,7 +84,8 @@ kiln_status kiln_vk_allocate(vk_device *d, uint64_t bytes, vk_memory_kind kind, 
                              kiln_error *error)
 {
     VkBufferCreateInfo info = { VK_STRUCTURE_TYPE_BUFFER_CREATE_INFO, .size = bytes + BUFFER_ALIGNMENT,
-                                .usage = kiln_vulkan_buffer_usage(&d->base) };
+                                .usage =
+                                    kiln_vulkan_buffer_usage(&d->base) | VK_BUFFER_USAGE_UNIFORM_BUFFER_BIT };
     *buffer = (vk_buffer){ { &d->base, bytes } };
     VkBuffer handle;
     void *mapped = NULL;
@@ -196,75 +187,9 @@ kiln_status kiln_vk_read(kiln_binding from, void *data, uint64_t bytes, kiln_err
     return transfer(from, NULL, data, bytes, error);
 }
 
-static vk_slab *add_slab(vk_device *d, uint64_t slot_bytes, kiln_status *status, kiln_error *error)
-{
-    vk_slab *slab = malloc(sizeof *slab);
-    if (!slab) {
-        *status = kiln_vk_check(VK_ERROR_OUT_OF_HOST_MEMORY, "store a plan's constants", error);
-        return NULL;
-    }
-    uint64_t slots = slot_bytes > SLAB_BYTES ? 1 : smaller(SLAB_BYTES / slot_bytes, SLAB_SLOTS);
-    /* Device memory that the host can map is scarce on many cards, and missing on some. */
-    if (kiln_vk_allocate(d, slots * slot_bytes, MEMORY_DEVICE_MAPPED, &slab->buffer, NULL) &&
-        (*status = kiln_vk_allocate(d, slots * slot_bytes, MEMORY_DEVICE, &slab->buffer, error))) {
-        free(slab);
-        return NULL;
-    }
-    slab->slot_bytes = slot_bytes;
-    slab->vacant = UINT64_MAX >> (64 - slots);
-    slab->next = d->slabs;
-    return d->slabs = slab;
-}
-
-kiln_status kiln_vk_constants_create(kiln_device *device, const void *data, uint64_t bytes,
-                                     driver_constants *constants, kiln_error *error)
-{
-    vk_device *d = (vk_device *)device;
-    uint64_t slot_bytes = BUFFER_ALIGNMENT;
-    while (slot_bytes < bytes)
-        slot_bytes *= 2;
-
-    *constants = (driver_constants){ 0 };
-    kiln_status status = KILN_OK;
-    pthread_mutex_lock(&d->constants_lock);
-    vk_slab *slab = d->slabs;
-    while (slab && (slab->slot_bytes != slot_bytes || !slab->vacant))
-        slab = slab->next;
-    if (slab || (slab = add_slab(d, slot_bytes, &status, error))) {
-        *constants =
-            (driver_constants){ &slab->buffer.base, __builtin_ctzll(slab->vacant) * slot_bytes, bytes };
-        slab->vacant &= slab->vacant - 1;
-    }
-    pthread_mutex_unlock(&d->constants_lock);
-
-    if (slab && bytes)
-        status = kiln_vk_write((kiln_binding){ constants->buffer, constants->offset }, data, bytes, error);
-    if (status) {
-        kiln_vk_constants_destroy(*constants);
-        *constants = (driver_constants){ 0 };
-    }
-    return status;
-}
-
-void kiln_vk_constants_destroy(driver_constants constants)
-{
-    if (!constants.buffer)
-        return;
-    vk_device *d = (vk_device *)constants.buffer->device;
-    vk_slab *slab = (vk_slab *)constants.buffer;
-    pthread_mutex_lock(&d->constants_lock);
-    slab->vacant |= UINT64_C(1) << constants.offset / slab->slot_bytes;
-    pthread_mutex_unlock(&d->constants_lock);
-}
-
-void kiln_vk_release_pools(vk_device *d)
+void kiln_vk_release_staging(vk_device *d)
 {
     if (d->transfers)
         kiln_vk_stream_destroy(d->transfers);
     kiln_vk_release(d, &d->staging);
-    for (vk_slab *slab = d->slabs, *next; slab; slab = next) {
-        next = slab->next;
-        kiln_vk_release(d, &slab->buffer);
-        free(slab);
-    }
 }

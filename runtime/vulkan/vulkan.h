@@ -6,7 +6,8 @@
    features.c     what a device is opened with
    device.c       opens and closes a device; the driver's table
    host.c         wraps the host's device and buffers
-   memory.c       buffers, copies to and from the host, plans' constants
+   memory.c       buffers, and copies to and from the host
+   constants.c    plans' tiling data
    kernel.c       pipelines, and the commands of a launch
    descriptors.c  descriptor sets
    stream.c       command buffers, the queue, timers
@@ -145,6 +146,7 @@ typedef struct {
 
     pthread_mutex_t constants_lock;
     vk_slab *slabs;
+    VkDescriptorSetLayout constants_layout;
 
     pthread_mutex_t kernel_lock; /* also guards these two */
     driver_kernel *kernels[KERNEL_BUCKETS];
@@ -191,15 +193,21 @@ kiln_status kiln_vk_allocate(vk_device *d, uint64_t bytes, vk_memory_kind kind, 
                              kiln_error *error);
 uint64_t kiln_vk_address_of(vk_device *d, VkBuffer handle, uint64_t bytes);
 void kiln_vk_release(vk_device *d, vk_buffer *buffer);
-void kiln_vk_release_pools(vk_device *d);
+void kiln_vk_release_staging(vk_device *d);
 kiln_status kiln_vk_buffer_create(kiln_device *device, uint64_t bytes, kiln_buffer **buffer,
                                   kiln_error *error);
 void kiln_vk_buffer_destroy(kiln_buffer *buffer);
 kiln_status kiln_vk_write(kiln_binding to, const void *data, uint64_t bytes, kiln_error *error);
 kiln_status kiln_vk_read(kiln_binding from, void *data, uint64_t bytes, kiln_error *error);
+
+/* constants.c */
+kiln_status kiln_vk_prepare_constants(vk_device *d, kiln_error *error);
+void kiln_vk_release_constants(vk_device *d);
 kiln_status kiln_vk_constants_create(kiln_device *device, const void *data, uint64_t bytes,
                                      driver_constants *constants, kiln_error *error);
 void kiln_vk_constants_destroy(driver_constants constants);
+void kiln_vk_bind_constants(const vk_device *d, VkCommandBuffer commands, VkPipelineLayout layout,
+                            kiln_binding constants);
 
 /* descriptors.c */
 typedef struct {

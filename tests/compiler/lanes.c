@@ -205,3 +205,13 @@ Test(lanes, a_prefetch_changes_nothing_but_must_stay_inside_its_tensor)
     expect_fault(lowered("sm_80", test_format(ahead, COUNT - 63)), 4, "out of bounds");
     cr_expect_null(nth(lowered("gfx90a", test_format(ahead, 0)), IR_PREFETCH, 0));
 }
+
+Test(lanes, two_neighbouring_bytes_move_as_one)
+{
+    ir_kernel *kernel = lowered("sm_80", "tile_each(i, 64) { uint8_t pair[2];\n"
+                                         "tile_load(pair, tile_view((const uint8_t *)x, 1024), 2 * i, 0);\n"
+                                         "y[i] = pair[0] + 256 * pair[1]; }");
+    cr_expect(nth(kernel, IR_LOAD, 0)->element == KILN_U16 && !nth(kernel, IR_LOAD, 1));
+    expect_sound(kernel);
+    cr_expect_eq(y[3], 0x3f80); /* the upper half of x[1] */
+}

@@ -103,3 +103,34 @@ Test(matrices, vulkan_has_valid_cooperative_matrices)
                    (const char *[]){ "OpCooperativeMatrixLoadKHR", "OpCooperativeMatrixMulAddKHR", NULL });
     }
 }
+
+/* The count of copies that may still be in flight shows how far they run ahead. */
+Test(matrices, where_two_blocks_share_a_core_the_copies_start_under_the_product)
+{
+    const char *shapes = temp_file("shapes.txt", "x=f16[8,28,28,128] w=f16[128,3,3,128] layout=nhwc\n");
+    succeeded(run_compiler(source_path("ops/conv2d.c"), "--target", "sm_90", "--shapes", shapes, "--emit",
+                           "bin", "-o", temp_path("conv")));
+    glob_t files;
+    cr_assert_eq(glob(temp_path("conv/*_fast.ptx"), 0, NULL, &files), 0);
+    const char *ptx = read_file(files.gl_pathv[0], NULL);
+    globfree(&files);
+    expect_all(ptx,
+               (const char *[]){ "wgmma.mma_async", "cp.async.wait_group 1", "griddepcontrol.wait", NULL });
+    cr_expect_null(strstr(ptx, "launch_dependents"));
+}
+
+Test(matrices, vulkan_prefetches_by_a_load_but_not_in_a_loop)
+{
+    const char *program = "#include \"%s\"\nKILN_KERNEL kernel(PARAMETERS) { %s }";
+    const char *const bodies[] = { "tile_each(i, 64) kiln_prefetch(x + i + 64); y[0] = 0;",
+                                   "for (int i = 0; x[i]; i++) { kiln_prefetch(x + i + 64); y[i] = 0; }" };
+    for (int looped = 0; looped < 2; looped++) {
+        const char *text = test_format(program, source_path("tests/golden/one_kernel.h"), bodies[looped]);
+        succeeded(run_compiler(temp_file("kernel.c", text), "--target", "vulkan", "--emit", "asm", "-o",
+                               temp_path("%d", looped)));
+        glob_t files;
+        cr_assert_eq(glob(temp_path("%d/vulkan*_fast.*", looped), 0, NULL, &files), 0);
+        cr_expect_eq(strstr(read_file(files.gl_pathv[0], NULL), "Volatile") == NULL, looped);
+        globfree(&files);
+    }
+}

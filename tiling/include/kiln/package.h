@@ -16,6 +16,10 @@ typedef struct kiln_kernel_args {
     uint64_t pointers[];
 } kiln_kernel_args;
 
+/* With the isa "vulkan", a build that asks for that address also gets the start of the tiling data as a
+   uniform buffer, at binding 0 of descriptor set 0. A GPU reads that without a lane's registers or waits. */
+#define KILN_UNIFORM_TILING_BYTES 16384
+
 /* The isa "vulkan1.1" has no addresses. Slot number i of a build is binding i of descriptor set 0: an array
    of as many storage buffers as the slot has pointers, or a uniform texel buffer of unsigned 32-bit
    components. The tiling data, if the build asks for it, is the binding after those. In place of each address
