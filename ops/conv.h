@@ -45,7 +45,7 @@ typedef struct {
 } conv_geometry;
 
 typedef struct {
-    int BM, BN, BK, STAGES, CHANNELS_LAST, RUN, LANES;
+    int BM, BN, BK, STAGES, CHANNELS_LAST, RUN, LANES, STAGED;
 } conv_knobs;
 
 /* Tiles of 128 pixels by 64 channels, for an operator whose type is T. */

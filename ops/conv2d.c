@@ -45,7 +45,7 @@ static inline int result_run(int CHANNELS_LAST, int RUN)
 }
 
 KILN_KERNEL conv2d_tiles(TENSORS, conv2d_tiling t, KILN_KNOB BM, KILN_KNOB BN, KILN_KNOB BK, KILN_KNOB STAGES,
-                         KILN_KNOB CHANNELS_LAST, KILN_KNOB RUN, KILN_KNOB LANES)
+                         KILN_KNOB CHANNELS_LAST, KILN_KNOB RUN, KILN_KNOB LANES, KILN_KNOB STAGED)
 {
     const int RUNS = RUNS_OF(CHANNELS_LAST, RUN), RESULT_RUN = result_run(CHANNELS_LAST, RUN);
     const bool nhwc = CHANNELS_LAST || (RUNS == NO_RUNS && t.g.nhwc);
@@ -83,9 +83,9 @@ KILN_KERNEL conv2d_tiles(TENSORS, conv2d_tiling t, KILN_KNOB BM, KILN_KNOB BN, K
         store_rows(BM, BN, CPU_RUN, sums_, row_terms_, column_terms_, bias, scales, y, operands, &t.r, 0,
                    pixels, first + channels, end);
     else if (CHANNELS_LAST)
-        store_sums(BM, BN, RESULT_RUN, LANES, &t.r, false, 0, pixels, first + channels, end);
+        store_sums(BM, BN, RESULT_RUN, LANES, STAGED, &t.r, false, 0, pixels, first + channels, end);
     else
-        store_sums(BM, BN, RESULT_RUN, LANES, &t.r, true, 0, first + channels, pixels, end);
+        store_sums(BM, BN, RESULT_RUN, LANES, STAGED, &t.r, true, 0, first + channels, pixels, end);
 }
 
 /* In nhwc with one group, a row of a filter meets elements of x that are neighbours, however few the
@@ -151,7 +151,8 @@ KILN_KERNEL conv2d_direct(TENSORS, conv2d_tiling t, KILN_KNOB LANES)
         channel[i] = inside ? at.group * t.g.outputs + at.channel : t.r.rows;
         pixel[i] = at.row * s->w.out + at.column;
     }
-    store_runs(LANES, 1, total, image, channel, pixel, bias, w_scale, y, operands, &t.r, true);
+    store_runs(LANES, 1, total, image, channel, pixel, bias, w_scale, y, operands, &t.r, true,
+               (result_part){ 0, 0, t.r.rows, t.r.columns });
 }
 
 static const char *prepare(kiln_tiler *p, conv2d *a, conv2d_tiling *t)
@@ -257,16 +258,6 @@ static const char *square(kiln_tiler *p, const conv2d *a, conv2d_tiling *t, conv
     return refusal;
 }
 
-static const char *shallow(kiln_tiler *p, const conv2d *a, conv2d_tiling *t, conv_knobs k)
-{
-    const char *refusal = check_layout(&t->g, k) ?: tiles(p, t, k);
-    if (t->g.terms <= 4L * k.BK && t->g.outputs > 64)
-        kiln_score(p, 4, "memory bounds so short a sum, and small blocks keep it busy");
-    else
-        kiln_score(p, -3, "the sum is long, or half of a tile would be empty");
-    return refusal;
-}
-
 static const char *small(kiln_tiler *p, const conv2d *a, conv2d_tiling *t, conv_knobs k)
 {
     const conv_geometry *g = &t->g;
@@ -337,9 +328,8 @@ static const char *direct(kiln_tiler *p, const conv2d *a, conv2d_tiling *t, conv
     { KILN_KEY_DIMENSION_BASE + 4, "odd_channels", any, { { 128, 64, 32, 2, true, 1, 256 } }, "gemm", "gpu,twin" }, \
     { KILN_KEY_DIMENSION_BASE + 5, "planes", any, { NCHW_RUNS }, "gemm", "gpu,twin" }, \
     { KILN_KEY_DIMENSION_BASE + 6, "large", large, \
-      { { 128, 128, 64, 3, true, WIDE, 256 }, { 128, 128, 32, 2, false, 1, 256 } }, "gemm", "sm_90" }, \
-    { KILN_KEY_DIMENSION_BASE + 10, "shallow", shallow, { { 64, 128, 32, 3, true, WIDE, 128 } }, "gemm", "sm_90" }, \
-    { KILN_KEY_DIMENSION_BASE + 11, "square", square, { { 128, 128, 32, 2, true, WIDE, 128 } }, "gemm", "vulkan" },
+      { { 128, 128, 64, 3, true, WIDE, 256, 128 * 128 }, { 128, 128, 32, 2, false, 1, 256 } }, "gemm", "sm_90" }, \
+    { KILN_KEY_DIMENSION_BASE + 10, "square", square, { { 128, 128, 32, 2, true, WIDE, 128 } }, "gemm", "vulkan" },
 #define MORE_kiln_bf16 MORE_kiln_f16
 #define MORE_kiln_f32 \
     { KILN_KEY_DIMENSION_BASE + 7, "cached", cached, \

@@ -95,19 +95,26 @@ static inline void load_factors(int R, int C, factor (*tile)[R][C], as_signed as
             row_terms_[at] += (BK) * (result).a.zero * (result).b.zero; \
     } while (0)
 
-#define store_sums(BM, BN, RUN, LANES, ...) \
-    store_result(BM, BN, RUN, LANES, sums_, row_terms_, column_terms_, bias, scales, y, operands, __VA_ARGS__)
+#define store_sums(BM, BN, RUN, LANES, STAGED, ...) \
+    store_result(BM, BN, RUN, LANES, STAGED, sums_, row_terms_, column_terms_, bias, scales, y, operands, \
+                 __VA_ARGS__)
 
-/* Takes RUNS runs of sums to the result. A run starts at (matrix, row, column), or past the last row or
- * column. */
+/* A part of the result: where it starts in each matrix, and how far it may reach from there. */
+typedef struct {
+    int64_t top, left, rows, columns;
+} result_part;
+
+/* Takes RUNS runs of sums to the result. A run starts at (matrix, row, column) of the part, or past its last
+   row or column. Small numbers there spare a GPU most of its arithmetic in 64 bits. */
 static inline void store_runs(int RUNS, int RUN, sum total[RUNS][RUN], const int64_t matrix[RUNS],
                               const int64_t row[RUNS], const int64_t column[RUNS], RESULT_TENSORS,
-                              const gemm_result *r, bool CHANNEL_IS_ROW)
+                              const gemm_result *r, bool CHANNEL_IS_ROW, result_part part)
 {
     const bool turned = CHANNEL_IS_ROW && RUN == 1 && r->turned;
     const int64_t down = turned ? 1 : r->columns, across = turned ? r->rows : 1;
-    const kiln_view out =
-        tile_strided(tile_view(y, r->batch, r->rows, r->columns), r->rows * r->columns, down, across);
+    const int64_t start = part.top * down + part.left * across;
+    const kiln_view out = tile_strided(tile_view(y + start, r->batch, part.rows, part.columns),
+                                       r->rows * r->columns, down, across);
     float v[RUNS][RUN];
     int64_t position[RUNS];
 
@@ -116,8 +123,8 @@ static inline void store_runs(int RUNS, int RUN, sum total[RUNS][RUN], const int
         tile_each(i, RUNS)
             tile_each(j, RUN) {
                 sum added[1];
-                tile_load(added, tile_view(bias, r->biases), CHANNEL_IS_ROW ? row[i] : (column[i] & -RUN) + j,
-                          0);
+                tile_load(added, tile_view(bias, r->biases),
+                          CHANNEL_IS_ROW ? part.top + row[i] : part.left + (column[i] & -RUN) + j, 0);
                 total[i][j] = QUANTISED ? (sum)(int32_t)((uint32_t)total[i][j] + (uint32_t)added[0])
                                         : total[i][j] + added[0];
             }
@@ -127,12 +134,13 @@ static inline void store_runs(int RUNS, int RUN, sum total[RUNS][RUN], const int
         return;
     }
     tile_each(i, RUNS) {
-        const bool inside = row[i] < r->rows && column[i] < r->columns;
-        position[i] = inside ? matrix[i] * r->rows * r->columns + row[i] * down + column[i] * across : 0;
+        const bool inside = row[i] < part.rows && column[i] < part.columns;
+        position[i] =
+            inside ? start + matrix[i] * r->rows * r->columns + row[i] * down + column[i] * across : 0;
         tile_each(j, RUN)
             if (QUANTISED) {
-                const int64_t channel =
-                    CHANNEL_IS_ROW ? kiln_min(row[i], r->rows - 1) : kiln_min(column[i] + j, r->columns - 1);
+                const int64_t channel = CHANNEL_IS_ROW ? kiln_min(part.top + row[i], r->rows - 1)
+                                                       : kiln_min(part.left + column[i] + j, r->columns - 1);
                 const float scale = scales ? scales[r->scale_per_channel ? channel : 0] : 1;
                 v[i][j] = (float)total[i][j] * (r->scale * scale);
             } else {
@@ -164,38 +172,49 @@ static inline void prefetch_operands(int BM, int BN, const gemm_result *r, const
 }
 
 /* The sums lie as the matrix unit wants them. A few columns at a time go through a tile that is read along
-   its rows, so that memory sees whole runs, and the chain's code is there only once. Channels from `end` on
-   are another block's. */
-static inline void store_result(int BM, int BN, int RUN, int LANES, sum sums[BM][BN], uint32_t row_terms[BM],
-                                uint32_t column_terms[BN], RESULT_TENSORS, const gemm_result *r,
-                                bool CHANNEL_IS_ROW, int64_t matrix, int64_t top, int64_t left, int64_t end)
+   its rows, so that memory sees whole runs, and the chain's code is there only once. A knob set with room for
+   it makes that tile hold STAGED sums, which are then read in passes. Channels from `end` on are another
+   block's. */
+static inline void store_result(int BM, int BN, int RUN, int LANES, int STAGED, sum sums[BM][BN],
+                                uint32_t row_terms[BM], uint32_t column_terms[BN], RESULT_TENSORS,
+                                const gemm_result *r, bool CHANNEL_IS_ROW, int64_t matrix, int64_t top,
+                                int64_t left, int64_t end)
 {
     const int AT_ONCE = RUN == 1 ? 512 : BM * BN > 128 * 128 ? 8192 : BM * BN >= 64 * LANES ? 4096 : 2048;
-    const int COLUMNS = kiln_min(BN, AT_ONCE / BM), ACROSS = COLUMNS / RUN, RUNS = BM * ACROSS;
+    const int COLUMNS = kiln_min(BN, (STAGED ? STAGED : AT_ONCE) / BM), ACROSS = COLUMNS / RUN;
+    const int ROWS = kiln_min(BM, AT_ONCE / COLUMNS), RUNS = ROWS * ACROSS;
+    kiln_require(BN % COLUMNS == 0 && BM % ROWS == 0);
     if (QUANTISED)
         tile_each(i, BM)
             tile_each(j, BN)
                 sums[i][j] = (sum)(int32_t)((uint32_t)sums[i][j] + row_terms[i] + column_terms[j]);
 
     const int64_t right = CHANNEL_IS_ROW ? r->batch * r->columns : end;
-    const int32_t parts = (int32_t)kiln_ceil_div(kiln_min(right - left, (int64_t)BN), COLUMNS);
-    for (int32_t part = 0; part < parts; part++) {
-        sum turned[BM][COLUMNS], total[RUNS][RUN];
-        int64_t matrices[RUNS], row[RUNS], column[RUNS];
+    const result_part own = CHANNEL_IS_ROW ? (result_part){ top, 0, end - top, r->columns }
+                                           : (result_part){ top, left, r->rows - top, end - left };
+    const int32_t width = (int32_t)kiln_min(right - left, (int64_t)BN),
+                  height = ROWS < BM ? (int32_t)kiln_min(own.rows, (int64_t)BM) : BM;
+    for (int32_t part = 0; part < kiln_ceil_div(width, COLUMNS); part++) {
+        sum turned[BM][COLUMNS];
         tile_each(i, BM)
             tile_each(j, BN)
                 if (j / COLUMNS == part)
                     turned[i][j % COLUMNS] = sums[i][j];
-        tile_each(i, RUNS) {
-            const int64_t down = top + i / ACROSS, across = left + (part * COLUMNS + i % ACROSS * RUN);
-            const int64_t passed = CHANNEL_IS_ROW ? kiln_divide((int32_t)across, r->line) : 0;
-            matrices[i] = matrix + passed;
-            row[i] = across >= right || (CHANNEL_IS_ROW && down >= end) ? r->rows : down;
-            column[i] = across - passed * r->columns;
-            tile_each(j, RUN)
-                total[i][j] = turned[i / ACROSS][i % ACROSS * RUN + j];
+        for (int32_t first = 0; first < height; first += ROWS) {
+            sum total[RUNS][RUN];
+            int64_t matrices[RUNS], row[RUNS], column[RUNS];
+            tile_each(i, RUNS) {
+                const int32_t down = first + i / ACROSS, across = part * COLUMNS + i % ACROSS * RUN;
+                const int64_t passed = CHANNEL_IS_ROW ? kiln_divide((int32_t)(left + across), r->line) : 0;
+                matrices[i] = matrix + passed;
+                row[i] = CHANNEL_IS_ROW && across >= width ? own.rows : down;
+                column[i] = CHANNEL_IS_ROW ? left + across - passed * r->columns : across;
+                tile_each(j, RUN)
+                    total[i][j] = turned[down][i % ACROSS * RUN + j];
+            }
+            store_runs(RUNS, RUN, total, matrices, row, column, bias, scales, y, operands, r, CHANNEL_IS_ROW,
+                       own);
         }
-        store_runs(RUNS, RUN, total, matrices, row, column, bias, scales, y, operands, r, CHANNEL_IS_ROW);
     }
 }
 
@@ -219,7 +238,8 @@ static inline void store_rows(int BM, int BN, int RUN, sum sums[BM][BN], uint32_
                     QUANTISED ? (sum)(int32_t)((uint32_t)sums[i][j + k] + row_terms[i] + column_terms[j + k])
                               : sums[i][j + k];
         }
-        store_runs(RUNS, RUN, total, matrices, row, column, bias, scales, y, operands, r, false);
+        store_runs(RUNS, RUN, total, matrices, row, column, bias, scales, y, operands, r, false,
+                   (result_part){ 0, 0, r->rows, r->columns });
     }
 }
 

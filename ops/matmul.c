@@ -39,7 +39,7 @@ typedef struct {
 } matmul_tiling;
 
 typedef struct {
-    int BM, BN, BK, STAGES, TRANSPOSED, RUN, LANES, PRODUCER;
+    int BM, BN, BK, STAGES, TRANSPOSED, RUN, LANES, PRODUCER, STAGED;
 } matmul_knobs;
 
 /* For TRANSPOSED: the kernel goes by strides, and takes a and b either way round. */
@@ -57,7 +57,8 @@ enum { BAND = 16 };
 
 KILN_KERNEL matmul_tiles(const T *a, const W *b, const bias_type *bias, const float *b_scale, Y *y,
                          const void *const operands[], matmul_tiling t, KILN_KNOB BM, KILN_KNOB BN,
-                         KILN_KNOB BK, KILN_KNOB STAGES, KILN_KNOB TRANSPOSED, KILN_KNOB RUN, KILN_KNOB LANES)
+                         KILN_KNOB BK, KILN_KNOB STAGES, KILN_KNOB TRANSPOSED, KILN_KNOB RUN, KILN_KNOB LANES,
+                         KILN_KNOB STAGED)
 {
     const bool TRANS_A = TRANSPOSED & KILN_TRANS_A, TRANS_B = TRANSPOSED & KILN_TRANS_B;
     const int32_t turned = TRANSPOSED == EITHER_WAY ? t.transposed : 0;
@@ -100,7 +101,7 @@ KILN_KERNEL matmul_tiles(const T *a, const W *b, const bias_type *bias, const fl
         store_rows(BM, BN, RUN, sums_, row_terms_, column_terms_, bias, scales, y, operands, &t.r, matrix,
                    top, left, columns);
     else
-        store_sums(BM, BN, RUN, LANES, &t.r, false, matrix, top, left, columns);
+        store_sums(BM, BN, RUN, LANES, STAGED, &t.r, false, matrix, top, left, columns);
 }
 
 /* An extent of an operand, counted from its last; 1 beyond its rank. */
@@ -235,7 +236,7 @@ enum { NN = 0, TN = KILN_TRANS_A, NT = KILN_TRANS_B, LINE = 64 / sizeof(T) };
 #define LARGE(bn) KILN_BY_TYPE(LARGE_, T, f32)(bn)
 
 /* As many stages as leave room for the results' way out. */
-#define FED_TILE(bn, stages, transposed) { 128, bn, 64, stages, transposed, WIDE_RUN, 256, true }
+#define FED_TILE(bn, stages, transposed) { 128, bn, 64, stages, transposed, WIDE_RUN, 256, true, 64 * (bn) }
 #define FED_kiln_f16 \
     { KILN_KEY_DIMENSION_BASE + 6, \
       "fed", \
