@@ -317,7 +317,7 @@ static const char *prepare_chain(kiln_tiler *p, depthwise_conv2d *a, depthwise_t
     kiln_bake(p, t->chained);
     if (t->least == 0 || isinf(t->least))
         kiln_bake(p, t->least);
-    if (isinf(t->most))
+    if (t->most == 6 || isinf(t->most)) /* ReLU6 follows these layers in most mobile networks */
         kiln_bake(p, t->most);
     return refusal;
 }
@@ -458,5 +458,6 @@ KILN_VARIANTS(depthwise_conv2d, depthwise_tiling, depthwise_knobs, prepare) = {
     { KILN_KEY_DIMENSION_BASE + 3, "cpu_nhwc", cpu_nhwc, { KILN_BY_TYPE(CPU_NHWC_, T, f32) }, .isas = "cpu" },
     { KILN_KEY_DIMENSION_BASE + 4, "cpu_nchw", cpu_nchw, { KILN_BY_TYPE(CPU_NCHW_, T, f32) }, .isas = "cpu" },
     { KILN_KEY_DIMENSION_BASE + 5, "strips", strips, { STRIP_SETS }, .isas = "gpu,twin" },
+    { KILN_KEY_DIMENSION_BASE + 6, "early_strips", strips, { EARLY_STRIP_SETS }, .isas = "vulkan" },
     { KILN_KEY_SIMT, "elements", elements, { { .LANES = 256 } } },
 };

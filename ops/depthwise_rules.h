@@ -8,6 +8,7 @@ typedef struct {
     int N0, M0, ROWS; /* a lane's outputs: channels, columns, rows */
     int TAPS, STRIDE; /* the filter's width and the stride, where a kernel is made for one; else 0 */
     int IMAGE;        /* the weights are read through the texture unit */
+    int EARLY;        /* how many turns of a strip its loads run ahead */
     int LANES;
 } depthwise_knobs;
 
@@ -18,14 +19,17 @@ typedef struct {
 #define WIDEST (sizeof(T) == 4 ? 4 : 8)
 
 #define STRIP_SETS \
-    { .TAPS = 3, .STRIDE = 1, .N0 = 4, .M0 = 4, .LANES = 128 }, \
-    { .TAPS = 3, .STRIDE = 2, .N0 = 4, .M0 = 2, .LANES = 128 }, \
-    { .TAPS = 5, .STRIDE = 1, .N0 = 2, .M0 = 4, .LANES = 128 }, \
-    { .TAPS = 7, .STRIDE = 1, .N0 = 2, .M0 = 4, .LANES = 128 }, \
-    { .TAPS = 3, .STRIDE = 1, .N0 = 2, .M0 = 4, .LANES = 128 }, \
-    { .TAPS = 3, .STRIDE = 1, .N0 = 1, .M0 = 8, .LANES = 128 }, \
-    { .TAPS = 3, .STRIDE = 1, .N0 = 1, .M0 = 2, .LANES = 128 }, \
-    { .TAPS = 3, .STRIDE = 2, .N0 = 1, .M0 = 4, .LANES = 128 }
+    { .TAPS = 3, .STRIDE = 1, .N0 = 4, .M0 = 4, .EARLY = 1, .LANES = 128 }, \
+    { .TAPS = 3, .STRIDE = 2, .N0 = 4, .M0 = 2, .EARLY = 1, .LANES = 128 }, \
+    { .TAPS = 5, .STRIDE = 1, .N0 = 2, .M0 = 4, .EARLY = 1, .LANES = 128 }, \
+    { .TAPS = 7, .STRIDE = 1, .N0 = 2, .M0 = 4, .EARLY = 1, .LANES = 128 }, \
+    { .TAPS = 3, .STRIDE = 1, .N0 = 2, .M0 = 4, .EARLY = 1, .LANES = 128 }, \
+    { .TAPS = 3, .STRIDE = 1, .N0 = 1, .M0 = 8, .EARLY = 1, .LANES = 128 }, \
+    { .TAPS = 3, .STRIDE = 1, .N0 = 1, .M0 = 2, .EARLY = 1, .LANES = 128 }, \
+    { .TAPS = 3, .STRIDE = 2, .N0 = 1, .M0 = 4, .EARLY = 1, .LANES = 128 }
+#define EARLY_STRIP_SETS \
+    { .TAPS = 3, .STRIDE = 1, .N0 = 4, .M0 = 4, .EARLY = 3, .LANES = 128 }, \
+    { .TAPS = 3, .STRIDE = 2, .N0 = 4, .M0 = 2, .EARLY = 2, .LANES = 128 }
 #define NHWC_SETS { .N0 = 4, .M0 = 4, .LANES = 128 }
 
 #define NCHW_NARROW \

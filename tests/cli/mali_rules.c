@@ -123,7 +123,7 @@ Test(mali_rules, other_gpus_have_their_own)
     const char *const targets[] = { "vulkan", "gfx90a", "twin" };
     for (size_t i = 0; i < TEST_COUNT(targets); i++) {
         const char *out = explain(targets[i], "f16", &rows[0]);
-        cr_expect_eq(json_number(out, "key"), 10005); /* strips */
+        cr_expect_eq(json_number(out, "key"), i ? 10005 : 10006); /* strips, on Vulkan with early loads */
         cr_expect_eq(json_number(out, "TAPS"), 3);
     }
 }
