@@ -1,11 +1,11 @@
 /* sparse_slice: the entries of a sparse tensor that lie in a window, in their order, with indices counted
    from the window's start.
 
-   Both real variants work in three launches: each block counts the entries that it keeps, one block turns the
+   Both real variants work in three launches: each block counts the entries that it keeps, a few turn the
    counts into offsets, and each block writes its entries from its offset on. */
 #include <kiln/dsl.h>
 
-enum { RANK_LIMIT = 24, PLACE_BITS = 12 };
+enum { RANK_LIMIT = 24, PLACE_BITS = 12, CHUNK = 256, MOST_SPANS = 64 };
 
 KILN_TYPE(T, any8, any16, any32, any64);
 
@@ -25,7 +25,7 @@ KILN_OP(sparse_slice)
 };
 
 typedef struct {
-    int64_t n, blocks;
+    int64_t n, blocks, span;
     kiln_divisor rank;
     bool packs; /* a kept entry's new indices fit in its record */
     struct {
@@ -50,30 +50,43 @@ KILN_KERNEL slice_shape(int64_t *y_shape, slice_tiling t)
         y_shape[d] = t.window[d].size;
 }
 
-/* offsets[b] holds the count of block b - 1 before, and the sum of all earlier counts after. */
-KILN_KERNEL slice_offsets(int64_t *offsets, int64_t *y_shape, slice_tiling t)
+/* A few blocks take a span of the counts each, and add up all before it themselves. */
+KILN_KERNEL slice_offsets(const int32_t *counts, int64_t *offsets, int64_t *y_shape, slice_tiling t)
 {
-    enum { CHUNK = 4096 };
-    int64_t total = 0;
-    for (int64_t first = 1; first <= t.blocks; first += CHUNK) {
-        int32_t counts[CHUNK], before[CHUNK];
-        int64_t ends[CHUNK];
-        tile_load(counts, tile_view(offsets, t.blocks + 1), first, 0);
-        int32_t sum = tile_scan(before, counts);
+    enum { RUN = 16 };
+    const int64_t first = tile_block(0) * t.span, end = kiln_min(first + t.span, t.blocks);
+    int64_t earlier[CHUNK], total;
+    tile_each(lane, CHUNK) {
+        earlier[lane] = 0;
+        for (int64_t at = 0; at < first; at += CHUNK * RUN) {
+            int32_t run[RUN], sum = 0;
+            tile_load(run, tile_view(counts, first), at + lane * RUN, 0);
+            for (int k = 0; k < RUN; k++)
+                sum += run[k];
+            earlier[lane] += sum;
+        }
+    }
+    tile_row_sum(total, earlier);
+    for (int64_t at = first; at < end; at += CHUNK) {
+        int32_t own[CHUNK], before[CHUNK];
+        int64_t starts[CHUNK];
+        tile_load(own, tile_view(counts, end), at, 0);
+        const int32_t sum = tile_scan(before, own);
         tile_each(b, CHUNK)
-            ends[b] = total + before[b] + counts[b];
-        tile_store(tile_view(offsets, t.blocks + 1), first, ends);
+            starts[b] = total + before[b];
+        tile_store(tile_view(offsets, end), at, starts);
         total += sum;
     }
-    offsets[0] = 0;
-    kiln_set_extent(m, total);
-    slice_shape(y_shape, t);
+    if (end == t.blocks) {
+        kiln_set_extent(m, total);
+        slice_shape(y_shape, t);
+    }
 }
 
 /* Dimension-base. The first pass also leaves a record of each entry that it keeps: its place in the block
    and, for all but vast windows, its new indices. So the second pass seldom reads the old ones, and writes
    with no gaps. */
-KILN_KERNEL slice_list(const int64_t *indices, int64_t *offsets, uint64_t *records, slice_tiling t,
+KILN_KERNEL slice_list(const int64_t *indices, int32_t *counts, uint64_t *records, slice_tiling t,
                        KILN_KNOB ENTRIES, KILN_KNOB MAX_RANK)
 {
     int64_t index[ENTRIES][MAX_RANK], first = tile_block(0) * ENTRIES;
@@ -91,25 +104,25 @@ KILN_KERNEL slice_list(const int64_t *indices, int64_t *offsets, uint64_t *recor
                          << t.window[d].shift;
         }
     }
-    offsets[tile_block(0) + 1] = tile_scan(place, keep);
+    counts[tile_block(0)] = tile_scan(place, keep);
     tile_each(e, ENTRIES)
         if (keep[e])
             records[first + place[e]] = record[e];
 }
 
-KILN_KERNEL slice_gather(const int64_t *indices, const T *values, const int64_t *offsets,
-                         const uint64_t *records, int64_t *y_indices, T *y_values, slice_tiling t,
-                         KILN_KNOB ENTRIES)
+KILN_KERNEL slice_gather(const int64_t *indices, const T *values, const int32_t *counts,
+                         const int64_t *offsets, const uint64_t *records, int64_t *y_indices, T *y_values,
+                         slice_tiling t, KILN_KNOB ENTRIES)
 {
     int64_t first = tile_block(0) * ENTRIES, to = offsets[tile_block(0)];
-    int32_t count = (int32_t)(offsets[tile_block(0) + 1] - to), r = (int32_t)t.rank.value;
+    int32_t count = counts[tile_block(0)], r = (int32_t)t.rank.value;
 
+    tile_each(e, count)
+        y_values[to + e] = values[first + (int32_t)(records[first + e] % (1 << PLACE_BITS))];
     tile_each(word, count * r) {
         int32_t e = kiln_divide(word, t.rank), d = word - e * r;
         uint64_t record = records[first + e];
         int64_t from = first + (int32_t)(record % (1 << PLACE_BITS));
-        if (d == 0)
-            y_values[to + e] = values[from];
         y_indices[to * r + word] = t.packs ? (int64_t)(record >> t.window[d].shift & t.window[d].mask)
                                            : indices[from * r + d] - t.window[d].start;
     }
@@ -124,13 +137,13 @@ static inline int32_t keeps(const int64_t *indices, int64_t entry, const slice_t
     return keep;
 }
 
-KILN_KERNEL slice_count(const int64_t *indices, int64_t *offsets, slice_tiling t, KILN_KNOB ENTRIES)
+KILN_KERNEL slice_count(const int64_t *indices, int32_t *counts, slice_tiling t, KILN_KNOB ENTRIES)
 {
     int32_t keep[ENTRIES], count;
     tile_each(e, ENTRIES)
         keep[e] = keeps(indices, tile_block(0) * ENTRIES + e, &t);
     tile_row_sum(count, keep);
-    offsets[tile_block(0) + 1] = count;
+    counts[tile_block(0)] = count;
 }
 
 KILN_KERNEL slice_write(const int64_t *indices, const T *values, const int64_t *offsets, int64_t *y_indices,
@@ -204,7 +217,10 @@ static const char *empty(kiln_tiler *p, const sparse_slice *a, slice_tiling *t, 
 static const char *split_into_blocks(kiln_tiler *p, slice_tiling *t, slice_knobs k)
 {
     t->blocks = kiln_ceil_div(t->n, k.ENTRIES);
-    kiln_scratch(p, int64_t, offsets, t->blocks + 1);
+    const int64_t spans = kiln_min(kiln_max(p->profile->cores, 1U), (uint32_t)MOST_SPANS);
+    t->span = kiln_max(kiln_ceil_div(t->blocks, CHUNK * spans), 1) * CHUNK;
+    kiln_scratch(p, int32_t, counts, t->blocks);
+    kiln_scratch(p, int64_t, offsets, t->blocks);
     return can_keep_nothing(t) ? "there are no entries, or the window is empty" : NULL;
 }
 
@@ -219,7 +235,7 @@ static const char *simt(kiln_tiler *p, const sparse_slice *a, slice_tiling *t, s
     else if (busiest * a->r > p->profile->simt_words)
         kiln_score(p, -1, "the busiest core would read more index words than the profile's SIMT limit");
     kiln_launch(p, slice_count, t->blocks);
-    kiln_launch(p, slice_offsets, 1);
+    kiln_launch(p, slice_offsets, kiln_ceil_div(t->blocks, t->span));
     kiln_launch(p, slice_write, t->blocks);
     return NULL;
 }
@@ -231,11 +247,9 @@ static const char *tiles(kiln_tiler *p, const sparse_slice *a, slice_tiling *t, 
     const char *refusal = split_into_blocks(p, t, k);
     if (refusal)
         return refusal;
-    if (k.ENTRIES > 4 * k.LANES && !__builtin_strcmp(p->profile->isa, "vulkan"))
-        kiln_score(p, -1, "Vulkan does better with fewer entries to a lane");
     kiln_scratch(p, uint64_t, records, a->n);
     kiln_launch(p, slice_list, t->blocks);
-    kiln_launch(p, slice_offsets, 1);
+    kiln_launch(p, slice_offsets, kiln_ceil_div(t->blocks, t->span));
     kiln_launch(p, slice_gather, t->blocks);
     return NULL;
 }
@@ -246,5 +260,5 @@ KILN_VARIANTS(sparse_slice, slice_tiling, slice_knobs, prepare) = {
     { KILN_KEY_DIMENSION_BASE,
       "tiles",
       tiles,
-      { { 2048, 3, 256 }, { 2048, 3, 512 }, { 1024, 4, 256 }, { 512, 8, 256 }, { 256, RANK_LIMIT, 256 } } },
+      { { 2048, 3, 256 }, { 1024, 4, 256 }, { 512, 8, 256 }, { 256, RANK_LIMIT, 256 } } },
 };
