@@ -63,13 +63,22 @@ KILN_KERNEL softmax_long_rows(const T *x, T *y, softmax_tiling t, KILN_KNOB ROWS
         float high = fmaxf(edge[lane], LOWEST), total = expf(edge[lane] - high);
         for (int64_t at = 0; at < body; at += ROWS * LANES * RUN) {
             float v[ROWS][RUN], higher = high;
-            for (int i = 0; i < ROWS; i++)
-                tile_load(v[i], tile_view(x + first, body), at + (i * LANES + lane) * RUN, -INFINITY);
-            for (int k = 0; k < ROWS * RUN; k++)
-                higher = fmaxf(higher, v[k / RUN][k % RUN]);
+            bool inside[ROWS];
+            for (int i = 0; i < ROWS; i++) {
+                tile_load(v[i], tile_view(x + first, body), at + (i * LANES + lane) * RUN, 0);
+                inside[i] = at + (i * LANES + lane) * RUN < body;
+                float highest = v[i][0];
+                for (int k = 1; k < RUN; k++)
+                    highest = fmaxf(highest, v[i][k]);
+                higher = inside[i] ? fmaxf(higher, highest) : higher;
+            }
             total *= expf(high - higher);
-            for (int k = 0; k < ROWS * RUN; k++)
-                total += expf(v[k / RUN][k % RUN] - higher);
+            for (int i = 0; i < ROWS; i++) {
+                float part = expf(v[i][0] - higher);
+                for (int k = 1; k < RUN; k++)
+                    part += expf(v[i][k] - higher);
+                total += inside[i] ? part : 0;
+            }
             high = higher;
         }
         tops[lane] = high;
@@ -80,16 +89,20 @@ KILN_KERNEL softmax_long_rows(const T *x, T *y, softmax_tiling t, KILN_KNOB ROWS
         sums[lane] *= expf(tops[lane] - top);
     tile_row_sum(sum, sums);
 
-    tile_each(lane, LANES)
+    tile_each(lane, LANES) {
         if (edge_at[lane] < end)
             y[edge_at[lane]] = (T)(expf(edge[lane] - top) * (1 / sum));
-    for (int64_t done = 0, pieces = kiln_ceil_div(body, ROWS * LANES * RUN); done < pieces; done++) {
-        const int64_t at = (pieces - 1 - done) * (ROWS * LANES * RUN);
-        float v[ROWS * LANES * RUN];
-        tile_load(v, tile_view(x + first, body), at, 0);
-        tile_each(k, ROWS * LANES * RUN)
-            v[k] = expf(v[k] - top) * (1 / sum);
-        tile_store(tile_view(y + first, body), at, v);
+        for (int64_t done = 0, pieces = kiln_ceil_div(body, ROWS * LANES * RUN); done < pieces; done++) {
+            const int64_t at = (pieces - 1 - done) * (ROWS * LANES * RUN);
+            float v[ROWS][RUN];
+            for (int i = 0; i < ROWS; i++)
+                tile_load(v[i], tile_view(x + first, body), at + (i * LANES + lane) * RUN, 0);
+            for (int i = 0; i < ROWS; i++) {
+                for (int k = 0; k < RUN; k++)
+                    v[i][k] = expf(v[i][k] - top) * (1 / sum);
+                tile_store(tile_view(y + first, body), at + (i * LANES + lane) * RUN, v[i]);
+            }
+        }
     }
 }
 
