@@ -337,9 +337,12 @@ static const char *scatter(kiln_tiler *p, const max_unpool2d *a, unpool_tiling *
 /* On a GPU, launches that find nothing to do would be most of a small call's time. */
 static const char *after_gather(kiln_tiler *p, const max_unpool2d *a, unpool_tiling *t, unpool_knobs k)
 {
+    /* Each part reads all indices. With a limit that went by the cores, a package made for given shapes would
+       lack this kernel on a larger GPU. */
+    enum { MOST_READS = 1 << 26 };
     const int64_t parts = kiln_max(kiln_ceil_div(a->y.count, PART), 1);
     const int64_t blocks = kiln_ceil_div(t->runs, k.LANES);
-    const bool small = t->inputs <= ((int64_t)kiln_min(p->profile->cores, 1024u) << 19) / parts;
+    const bool small = t->inputs <= MOST_READS / parts;
     t->flags = small && blocks <= MOST_FLAGS ? (int32_t)blocks : 0;
     if (t->flags)
         kiln_scratch(p, int32_t, stray, t->flags);
