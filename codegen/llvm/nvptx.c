@@ -212,6 +212,7 @@ static const char *emit(ir_kernel *kernel, const kiln_profile *profile, bool wan
         .device_scope = "device",
         .declare_kernel = declare_kernel,
         .lower_body = hopper ? lower_body_after_waiting : NULL,
+        .after_passes = nvptx_hide_negations,
         .lower_special = lower_special,
         .lower_better = lower_better,
         .processor = hopper ? "sm_90a" : NULL,

@@ -10,6 +10,8 @@ LLVMValueRef nvptx_lower_matrix(llvm_lowering *l, const ir_inst *inst);
 LLVMValueRef nvptx_lower_memory(llvm_lowering *l, const ir_inst *inst);
 LLVMValueRef nvptx_lower_producer(llvm_lowering *l, const ir_inst *inst);
 
+void nvptx_hide_negations(llvm_lowering *l);
+
 /* The second parameter of a kernel with a producer has one for each view. */
 enum { NVPTX_TENSOR_MAP_BYTES = 128 };
 

@@ -133,6 +133,46 @@ static spv_id divide_unsigned(writer *w, const ir_inst *inst)
     return op(w, spellings[inst->op].core, type, operands[0], operands[1]);
 }
 
+static bool may_be_negation(const ir_inst *x, int depth)
+{
+    switch (x->op) {
+    case IR_SUB:
+    case IR_NOT:
+    case IR_XOR:
+    case IR_GET: return true;
+    case IR_MUL:
+        if (x->args[1]->low < 0 && x->args[1]->op == IR_CONST)
+            return true;
+        break;
+    case IR_ADD:
+    case IR_SHL:
+    case IR_SEXT:
+    case IR_TRUNC:
+    case IR_SELECT: break;
+    default: return false;
+    }
+    for (int i = x->op == IR_SELECT; i < x->arg_count; i++)
+        if (depth == 0 || may_be_negation(x->args[i], depth - 1))
+            return true;
+    return false;
+}
+
+/* NVIDIA's driver loses a negation in these; see llvm/nvptx_minima.c. It may narrow those of 64 bits. */
+static spv_id signed_extreme(writer *w, const ir_inst *inst)
+{
+    spv_id type = spv_type(w, inst->type), operands[2];
+    for (int i = 0; i < 2; i++) {
+        const ir_inst *x = inst->args[i];
+        operands[i] = spv_operand(w, inst, i);
+        if (!may_be_negation(x, 4) || (x->type == IR_I64 && !ir_within(x, -(1LL << 32), 1LL << 32)))
+            continue;
+        spv_id zero = spv_hidden_zero(w);
+        operands[i] =
+            op(w, SpvOpIAdd, type, operands[i], x->type == IR_I64 ? op(w, SpvOpUConvert, type, zero) : zero);
+    }
+    return op(w, SpvOpExtInst, type, w->glsl, spellings[inst->op].extended, operands[0], operands[1]);
+}
+
 static bool keeps_one_half(int64_t mask)
 {
     return mask >> 32 == -1 || (int32_t)mask == -1;
@@ -175,6 +215,8 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
     case IR_UMULHI: return multiply_high(w, inst->type, x, y);
     case IR_SREM: /* Vulkan leaves OpSRem undefined for negative operands */
         return op(w, SpvOpISub, type, x, op(w, SpvOpIMul, type, op(w, SpvOpSDiv, type, x, y), y));
+    case IR_SMIN:
+    case IR_SMAX: return signed_extreme(w, inst);
     case IR_UDIV:
     case IR_UREM: return divide_unsigned(w, inst);
     case IR_FTOSI:

@@ -89,3 +89,14 @@ Test(nvptx, on_hopper_a_branch_keeps_every_load_behind_the_wait_for_the_last_ker
     cr_expect_gt(strstr(ptx, "griddepcontrol.launch_dependents;"), wait);
     cr_expect_null(strstr(ptx_of_body("y[i] = v;"), "griddepcontrol"));
 }
+
+Test(nvptx, no_negation_goes_straight_into_a_signed_minimum)
+{
+    const char *ptx =
+        ptx_of_body("y[i] = (float)kiln_min(kiln_min((int)v, -(int)x[i + 64]), (int)x[i + 128]);");
+    const char *negation = strstr(ptx, "neg.s32") ?: strstr(ptx, "sub.s32");
+    cr_assert_not_null(negation);
+    expect_contains(ptx, ", 31;"); /* the hidden zero */
+    cr_expect(strncmp(negation, "sub", 3) == 0 || strstr(negation, "add.s32") < strstr(negation, "min.s32"),
+              "%s", negation);
+}

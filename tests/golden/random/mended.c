@@ -72,6 +72,25 @@ KERNEL(low_word_of_a_conversion, 1)
     }
 }
 
+/* On Hopper, NVIDIA's assembler lost these negations, through CUDA and Vulkan alike. */
+KERNEL(negation_among_three, 1)
+{
+    tile_each(i, 64) {
+        const int32_t a = x_i16[i], b = x_i16[64 + i], c = x_i16[128 + i], d = x_i16[192 + i];
+        y_i32[i] = kiln_min(c, kiln_min(a, -b));
+        y_i32[64 + i] = kiln_max(kiln_max(-c, d), a);
+        y_i64[i] = kiln_min((int64_t)b, kiln_min((int64_t)-d, (int64_t)a));
+        int32_t least = x_i16[256 + i], most = -x_i16[320 + i];
+        for (int k = 0; k < t.ints[16]; k++) {
+            least = kiln_min(least, -x_i16[384 + i + k]);
+            if (most <= x_i16[512 + i + k])
+                most = x_i16[512 + i + k];
+        }
+        y_i32[128 + i] = least;
+        y_i32[192 + i] = most;
+    }
+}
+
 VARIANTS = {
     RUN(loop_to_the_last_value, 32, 1),
     RUN(loop_over_most_values, 32, 1),
@@ -79,4 +98,5 @@ VARIANTS = {
     RUN(short_gather, 32, 6),
     RUN(unsigned_division_of_a_negative, 32, 1),
     RUN(low_word_of_a_conversion, 32, 1),
+    RUN(negation_among_three, 32, 1),
 };
