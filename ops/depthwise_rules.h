@@ -29,7 +29,7 @@ typedef struct {
     { .TAPS = 3, .STRIDE = 2, .N0 = 1, .M0 = 4, .EARLY = 1, .LANES = 128 }
 #define EARLY_STRIP_SETS \
     { .TAPS = 3, .STRIDE = 1, .N0 = 4, .M0 = 4, .EARLY = 3, .LANES = 128 }, \
-    { .TAPS = 3, .STRIDE = 2, .N0 = 4, .M0 = 2, .EARLY = 2, .LANES = 128 }
+    { .TAPS = 3, .STRIDE = 2, .N0 = 4, .M0 = 2, .EARLY = 3, .LANES = 128 }
 #define NHWC_SETS { .N0 = 4, .M0 = 4, .LANES = 128 }
 
 #define NCHW_NARROW \

@@ -55,9 +55,6 @@ KILN_KERNEL softmax_long_rows(const T *x, T *y, softmax_tiling t, KILN_KNOB ROWS
     int64_t edge_at[LANES];
 
     tile_each(lane, LANES) {
-        for (int k = 0; k < (LANES > 256 ? ROWS : 0); k++) /* 64 bytes each: the first four turns */
-            if ((k * LANES + lane) * 4 * RUN < body)
-                kiln_prefetch(x + first + (k * LANES + lane) * 4 * RUN);
         edge_at[lane] = start + lane < first ? start + lane : start + lane + body;
         edge[lane] = edge_at[lane] < end ? (float)x[edge_at[lane]] : -INFINITY;
         float high = fmaxf(edge[lane], LOWEST), total = expf(edge[lane] - high);

@@ -78,20 +78,17 @@ static uint32_t inline_tiling_end(ir_kernel *kernel, int64_t room)
 }
 
 /* Without a branch, a pipeline's loads can be scheduled between its other work; and a narrow one would be
-   waited for in its branch, to be widened. Halves are narrow to NVIDIA's driver too, but where a plain loop
-   loads them, it does better if spirv/arithmetic.c hides the branch. */
+   waited for in its branch, to be widened. Halves are narrow to NVIDIA's driver too, but in a kernel with a
+   loop that loads them, it does better if spirv/arithmetic.c hides the branch. */
 static void spare_branches(ir_kernel *kernel)
 {
-    bool halves_in_loop = false, matrices = false;
-    ir_each_nested(inst, kernel->body) {
+    bool halves_in_loop = false;
+    ir_each_nested(inst, kernel->body)
         halves_in_loop |= inst->of_halves && ir_in_loop(inst);
-        matrices |= inst->unit != NULL;
-    }
     ir_each_nested(inst, kernel->body) {
         if (inst->op != IR_LOAD || inst->slot->shared)
             continue;
-        const bool narrow =
-            ir_element_bytes(inst->element) < 4 || (inst->of_halves && (matrices || !halves_in_loop));
+        const bool narrow = ir_element_bytes(inst->element) < 4 || (inst->of_halves && !halves_in_loop);
         inst->reads_zeros = inst->early || (narrow && inst->args[IR_ARG_MASK]->op != IR_CONST);
         kernel->tiling_by_address |= inst->reads_zeros;
     }

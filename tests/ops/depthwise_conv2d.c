@@ -13,7 +13,8 @@ enum {
     KEY_MALI = 10002,
     KEY_CPU_NHWC = 10003,
     KEY_CPU_NCHW = 10004,
-    KEY_STRIPS = 10005
+    KEY_STRIPS = 10005,
+    KEY_EARLY_STRIPS = 10006
 };
 
 static const kiln_dtype types[] = { KILN_F32, KILN_F16, KILN_BF16, KILN_U8, KILN_S8 };
@@ -223,7 +224,9 @@ static void check_common_filters(void)
             continue;
         const uint32_t key = tiled_key(true) == KEY_NHWC ? KEY_STRIPS : tiled_key(true);
         depthwise_problem even = square(SHAPE(2, 8, 3, 9), 1, taps, stride);
-        check_problem(&even, true, chains[i % 2 ? 5 : 1], key);
+        const bool early = key == KEY_STRIPS && taps == 3 && !is_8_bit() &&
+                           !strcmp(kiln_device_profile(harness_device())->isa, "vulkan");
+        check_problem(&even, true, chains[i % 2 ? 5 : 1], early ? KEY_EARLY_STRIPS : key);
         depthwise_problem ragged = square(SHAPE(1, 11, 2, 10), 1, taps, stride);
         ragged.pad[1] = 0;
         check_problem(&ragged, true, chains[i % 2 ? 4 : 0], key);
