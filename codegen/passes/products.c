@@ -52,7 +52,8 @@ static bool can_do(const planner *p, const matrix_unit *unit, const ir_inst *mma
     return unit->kind != UNIT_WARP_GROUP ||
            (kernel->lanes >= WARP_GROUP_LANES && m % (kernel->lanes / unit->subgroup * unit->m) == 0 &&
             n <= WIDEST_WARP_GROUP && m * n / kernel->lanes <= MOST_SUMS_PER_LANE &&
-            (unit->factor != KILN_S8 || mma->imm == IR_TRANS_B));
+            (unit->factor != KILN_S8 || mma->imm == IR_TRANS_B) &&
+            mma->source->element == mma->other->element); /* u8 by s8 would need PTX 8.4 */
 }
 
 static ir_layout unit_axis(int64_t extent, lane_field field, int per_subgroup, int shift, int bits)

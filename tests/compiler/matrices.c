@@ -134,3 +134,15 @@ Test(matrices, vulkan_prefetches_by_a_load_but_not_in_a_loop)
         globfree(&files);
     }
 }
+
+Test(matrices, bytes_of_mixed_signedness_take_mma_sync)
+{
+    const char *build = compile_pipeline(
+        "sm_90", "uint8_t one[64][32]; int8_t two[16][32]; int32_t sums[64][16];"
+                 "tile_load(one, tile_view(s, 64, 32), 0, 0, 0); tile_load(two, tile_view(s, 16, 32), 0, 0, "
+                 "0); tile_fill(sums, 0);"
+                 "tile_mma(sums, one, two, KILN_TRANS_B); tile_store(tile_view(g, 64, 16), 0, 0, sums);");
+    const char *ptx = read_file(test_format("%s.ptx", build), NULL);
+    expect_contains(ptx, ".u8.s8");
+    cr_expect_null(strstr(ptx, "wgmma"));
+}
