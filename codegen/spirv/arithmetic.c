@@ -120,17 +120,25 @@ static spv_id hide_branch(writer *w, const ir_inst *word)
     return op(w, SpvOpBitwiseXor, spv_type(w, IR_I32), w->values[word->id], spv_hidden_zero(w));
 }
 
-/* NVIDIA's driver takes a sign-extended operand for a small one, and then divides in floats. */
-static spv_id divide_unsigned(writer *w, const ir_inst *inst)
+/* NVIDIA's driver takes a sign-extended operand for a small one, and then divides in floats. It also gets
+   other 64-bit quotients and conversions wrong where it sees that the operands are narrow. */
+static spv_id hidden_operand(writer *w, const ir_inst *inst, int i)
 {
-    spv_id type = spv_type(w, inst->type), operands[2];
-    for (int i = 0; i < 2; i++) {
-        const ir_inst *operand = inst->args[i];
-        operands[i] = spv_operand(w, inst, i);
-        if (operand->low < 0 && operand->op != IR_CONST && inst->args[1]->op != IR_CONST)
-            operands[i] = hide_origin(w, type, operands[i]);
-    }
-    return op(w, spellings[inst->op].core, type, operands[0], operands[1]);
+    const ir_inst *x = inst->args[i];
+    const bool looks_small =
+        (inst->op == IR_UDIV || inst->op == IR_UREM) && x->low < 0 && inst->args[1]->op != IR_CONST;
+    if (x->op == IR_CONST || !(x->type == IR_I64 || looks_small))
+        return spv_operand(w, inst, i);
+    return hide_origin(w, spv_type(w, x->type), spv_operand(w, inst, i));
+}
+
+/* Vulkan leaves OpSRem undefined for negative operands. */
+static spv_id divide(writer *w, const ir_inst *inst)
+{
+    spv_id type = spv_type(w, inst->type), x = hidden_operand(w, inst, 0), y = hidden_operand(w, inst, 1);
+    if (inst->op != IR_SREM)
+        return op(w, spellings[inst->op].core, type, x, y);
+    return op(w, SpvOpISub, type, x, op(w, SpvOpIMul, type, op(w, SpvOpSDiv, type, x, y), y));
 }
 
 static bool may_be_negation(const ir_inst *x, int depth)
@@ -213,12 +221,17 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
            y = spv_operand(w, inst, inst->arg_count > 1);
     switch (inst->op) {
     case IR_UMULHI: return multiply_high(w, inst->type, x, y);
-    case IR_SREM: /* Vulkan leaves OpSRem undefined for negative operands */
-        return op(w, SpvOpISub, type, x, op(w, SpvOpIMul, type, op(w, SpvOpSDiv, type, x, y), y));
     case IR_SMIN:
     case IR_SMAX: return signed_extreme(w, inst);
     case IR_UDIV:
-    case IR_UREM: return divide_unsigned(w, inst);
+    case IR_UREM:
+    case IR_SDIV:
+    case IR_SREM: return divide(w, inst);
+    case IR_SITOF:
+    case IR_UITOF: {
+        spv_id whole = hidden_operand(w, inst, 0);
+        return op(w, spellings[inst->op].core, type, whole);
+    }
     case IR_FTOSI:
     case IR_FTOUI: /* NVIDIA's driver merges a later truncation into a conversion that saturates */
         if (inst->type == IR_I64)

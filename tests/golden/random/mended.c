@@ -91,6 +91,32 @@ KERNEL(negation_among_three, 1)
     }
 }
 
+/* NVIDIA's Vulkan driver gave quotients that were one too large, and lost the sign of these bytes. */
+KERNEL(narrow_operands_of_64_bits, 3)
+{
+    const int64_t block = tile_block(0);
+    tile_each(i, 4) {
+        const int64_t at = 4 * block + i;
+        y_i64[at] = kiln_ceil_div(block & 0xfff, (i & 15) + 1);
+        y_i64[16 + at] = (int64_t)t.signs[block] % 17;
+        y_u64[at] = ((int64_t)((x_u8[at] & 1) * 900000000) + 3900000000U) / 1000000000U;
+        y_f32[at] = (float)((uint64_t)t.signs[block] << 31);
+    }
+}
+
+/* PTX 8.0 has no wgmma for these factors. */
+KERNEL(unsigned_by_signed_bytes, 1)
+{
+    uint8_t a[64][32];
+    int8_t b[16][32];
+    int32_t sums[64][16];
+    tile_load(a, tile_view(x_u8, 64, 32), 0, 0, 0);
+    tile_load(b, tile_view(x_s8, 16, 32), 0, 0, 0);
+    tile_fill(sums, 0);
+    tile_mma(sums, a, b, KILN_TRANS_B);
+    tile_store(tile_view(y_i32, 64, 16), 0, 0, sums);
+}
+
 VARIANTS = {
     RUN(loop_to_the_last_value, 32, 1),
     RUN(loop_over_most_values, 32, 1),
@@ -99,4 +125,6 @@ VARIANTS = {
     RUN(unsigned_division_of_a_negative, 32, 1),
     RUN(low_word_of_a_conversion, 32, 1),
     RUN(negation_among_three, 32, 1),
+    RUN(narrow_operands_of_64_bits, 32, 1),
+    RUN(unsigned_by_signed_bytes, 128, 1),
 };
