@@ -41,6 +41,7 @@ typedef struct {
     /* A term has three digits: (r, s, c) for nhwc and (c, r, s) for nchw. These are the last two bases. */
     kiln_divisor low_term_runs, middle_terms;
     int64_t low_terms;
+    int64_t tap_row, tap_column; /* the strides in x from one tap to the next */
     bool nhwc;
 } conv_geometry;
 
@@ -103,21 +104,50 @@ static inline int32_t input_of(const kiln_window_axis *a, int32_t output, int32_
     return (output * (int32_t)a->stride - (int32_t)a->before) + tap * (int32_t)a->dilation;
 }
 
+/* A term's place in a filter. Beyond the last term, its first digit is too large. */
+static inline conv_place place_of_term(const conv_geometry *g, bool nhwc, int RUN, int32_t first_term,
+                                       int32_t further)
+{
+    const int32_t rest = kiln_divide(run_of(first_term, RUN) + run_of(further, RUN), g->low_term_runs);
+    const int32_t low = first_term + further - rest * (int32_t)g->low_terms;
+    const int32_t high = kiln_divide(rest, g->middle_terms);
+    const int32_t middle = rest - high * (int32_t)g->middle_terms.value;
+    return (conv_place){ 0, nhwc ? high : middle, nhwc ? middle : low, nhwc ? low : high };
+}
+
 /* Where an element of the patches is in x. Padding, and what lies beyond the matrix, is outside. */
 static inline conv_place place_in_x(const conv_geometry *g, bool nhwc, int RUNS, int RUN, int32_t pixel,
                                     int32_t first_term, int32_t further)
 {
-    const int32_t term = first_term + further;
-    const conv_place y = place_of_pixel(&g->plane, RUNS, RUN, pixel, term);
+    const conv_place y = place_of_pixel(&g->plane, RUNS, RUN, pixel, first_term + further);
     if (RUNS == PIXEL_RUNS) /* only pointwise convolutions have these */
         return y;
-    const int32_t rest = kiln_divide(run_of(first_term, RUN) + run_of(further, RUN), g->low_term_runs);
-    const int32_t low = term - rest * (int32_t)g->low_terms;
-    const int32_t high = kiln_divide(rest, g->middle_terms);
-    const int32_t middle = rest - high * (int32_t)g->middle_terms.value;
-    const int32_t r = nhwc ? high : middle, s = nhwc ? middle : low, c = nhwc ? low : high;
-    const int32_t row = nhwc && r >= (int32_t)g->window.h.kernel ? -1 : input_of(&g->window.h, y.row, r);
-    return (conv_place){ y.image, row, input_of(&g->window.w, y.column, s), c };
+    const conv_place w = place_of_term(g, nhwc, RUN, first_term, further);
+    const int32_t row =
+        nhwc && w.row >= (int32_t)g->window.h.kernel ? -1 : input_of(&g->window.h, y.row, w.row);
+    return (conv_place){ y.image, row, input_of(&g->window.w, y.column, w.column), w.channel };
+}
+
+typedef struct {
+    bool inside;
+    int64_t offset;
+} conv_element;
+
+/* The same for nhwc, as the sum of a pixel's part and a term's. A walk along the terms then multiplies once
+   a turn, and not for each pixel. */
+static inline conv_element element_in_x(const conv_geometry *g, int RUN, int32_t group, int32_t pixel,
+                                        int32_t first_term, int32_t further)
+{
+    const kiln_window *s = &g->window;
+    const conv_place y = place_of_pixel(&g->plane, CHANNEL_RUNS, RUN, pixel, 0),
+                     w = place_of_term(g, true, RUN, first_term, further);
+    const int32_t top = input_of(&s->h, y.row, 0), down = w.row * (int32_t)s->h.dilation;
+    const int32_t left = input_of(&s->w, y.column, 0), across = w.column * (int32_t)s->w.dilation;
+    const uint32_t rows = w.row < (int32_t)s->h.kernel ? (uint32_t)s->h.in : 0;
+    const int64_t corner = y.image * g->x.image + group * g->x.group + top * g->x.row + left * g->x.column;
+    return (conv_element){ y.image < (int32_t)s->batch && (uint32_t)(top + down) < rows &&
+                               (uint32_t)(left + across) < (uint32_t)s->w.in,
+                           corner + (w.row * g->tap_row + w.column * g->tap_column + w.channel) };
 }
 
 /* Fills a tile whose axes are pixels and something else. `place` is an expression of `pixel` and of `other`,
@@ -127,7 +157,7 @@ static inline conv_place place_in_x(const conv_geometry *g, bool nhwc, int RUNS,
         tile_each(j_, (int)(sizeof((tile)[0]) / sizeof((tile)[0][0]))) { \
             const int32_t pixel = (first_pixel) + ((PIXELS_FIRST) ? i_ : j_); \
             const int32_t other = (PIXELS_FIRST) ? j_ : i_; \
-            const conv_place at = (place); \
+            const __auto_type at = (place); \
             (tile)[i_][j_] = (value); \
         }
 
@@ -329,6 +359,8 @@ static inline const char *prepare_patches(kiln_tiler *p, conv_geometry *g, conv_
     if (refusal)
         return refusal;
     g->plane = plane_of(s->h.out, s->w.out, pixel_run(k));
+    g->tap_row = times(g->x.row, s->h.dilation);
+    g->tap_column = times(g->x.column, s->w.dilation);
     g->low_terms = g->nhwc ? g->inputs : s->w.kernel;
     g->low_term_runs = kiln_make_divisor(g->low_terms / channel_run);
     g->middle_terms = kiln_make_divisor(g->nhwc ? s->w.kernel : s->h.kernel);

@@ -48,12 +48,16 @@ typedef struct {
 
 #define RESULT_TENSORS const bias_type *bias, const float *scales, Y *y, const void *const operands[]
 
+/* Real zero, as it is stored; and the factor for a stored element. */
+#define padding_of(as) (T)(QUANTISED ? (uint8_t)((as).zero ^ (as).flip) : 0)
+#define as_factor(as, element) __builtin_choose_expr(QUANTISED, (factor)((int)(element) ^ (as).flip), element)
+
 /* The factor at a place of a view, for a turn of tile_each. Outside the view it is real zero. */
 #define load_factor(as, ...) \
     ({ \
         T element[1]; \
-        tile_load(element, __VA_ARGS__, QUANTISED ? (uint8_t)((as).zero ^ (as).flip) : 0); \
-        __builtin_choose_expr(QUANTISED, (factor)((int)element[0] ^ (as).flip), element[0]); \
+        tile_load(element, __VA_ARGS__, padding_of(as)); \
+        as_factor(as, element[0]); \
     })
 
 /* tile_load for factors, from a view of three axes. */

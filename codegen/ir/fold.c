@@ -171,6 +171,8 @@ static ir_inst *fold_select(ir_builder *b, ir_inst *condition, ir_inst *then, ir
         return ir_select(b, condition, then->args[1], otherwise);
     if (otherwise->op == IR_SELECT && otherwise->args[0] == condition)
         return ir_select(b, condition, then, otherwise->args[2]);
+    if (then->op == IR_LOAD && then->args[IR_ARG_MASK] == condition && ir_is(otherwise, 0))
+        return then; /* a masked load gives 0 */
     if (then->type == IR_BOOL && otherwise->op == IR_CONST)
         return otherwise->imm ? ir_binary(b, IR_OR, ir_unary(b, IR_NOT, condition), then)
                               : ir_binary(b, IR_AND, condition, then);
