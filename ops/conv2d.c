@@ -71,9 +71,12 @@ KILN_KERNEL conv2d_tiles(TENSORS, conv2d_tiling t, KILN_KNOB BM, KILN_KNOB BN, K
     {
         factor as[BM][BK], bs[CHANNELS_LAST ? BN : BK][CHANNELS_LAST ? BK : BN];
         if (CHANNELS_LAST) {
-            if (RUNS == CHANNEL_RUNS && RESULT_RUN != CPU_RUN)
+            if (RUNS == CHANNEL_RUNS && RESULT_RUN != CPU_RUN) {
                 gather(as, true, pixels, element_in_x(&t.g, RUN, group, pixel, turn * BK, other),
-                       as_factor(t.x, at.inside ? x[at.offset] : padding_of(t.x))) else gather_patches(as);
+                       as_factor(t.x, at.inside ? x[at.offset] : padding_of(t.x)));
+            } else {
+                gather_patches(as);
+            }
             load_factors(BN, BK, &bs, t.w, filters, group, channels, turn * BK);
         } else {
             load_factors(BM, BK, &as, t.w, filters, group, channels, turn * BK);
