@@ -179,7 +179,9 @@ static void try_one(double seconds)
     f.planned++;
     keep(&c, plan);
     bool small = is_small(plan);
-    if (f.seconds[small] < seconds && largest_tensor(plan) <= TRIAL_MOST_BYTES) {
+    /* One slow run may use up all the time, and the first whole run must not depend on that. */
+    bool has_time = f.seconds[small] < seconds || (seconds && small && !f.whole_runs);
+    if (has_time && largest_tensor(plan) <= TRIAL_MOST_BYTES) {
         clock_t start = clock();
         run_candidates(plan, small);
         f.seconds[small] += (double)(clock() - start) / CLOCKS_PER_SEC;
