@@ -90,6 +90,14 @@ int64_t ir_var_elements(const ir_var *var)
     return count;
 }
 
+ir_inst *ir_enclosing_loop(const ir_inst *inst)
+{
+    ir_inst *owner = inst->parent->owner;
+    while (owner && owner->op == IR_IF)
+        owner = owner->parent->owner;
+    return owner;
+}
+
 ir_inst *ir_enclosing_each(const ir_inst *inst)
 {
     ir_inst *owner = inst->parent->owner;

@@ -232,6 +232,7 @@ ir_slot *ir_add_slot(ir_kernel *kernel, ir_slot slot);
 int64_t ir_var_elements(const ir_var *var);
 /* The nearest EACH around an instruction, or NULL. */
 ir_inst *ir_enclosing_each(const ir_inst *inst);
+ir_inst *ir_enclosing_loop(const ir_inst *inst); /* of any kind, an EACH too; or NULL */
 
 /* The variable that an instruction writes, or reads; or NULL. An MMA also reads `var` and `other`. */
 ir_var *ir_var_written(const ir_inst *inst);
@@ -285,14 +286,6 @@ static inline bool ir_uses_phase(const ir_inst *inst)
 static inline bool ir_is_access(const ir_inst *inst)
 {
     return inst->op == IR_LOAD || inst->op == IR_STORE || inst->op == IR_ATOMIC || inst->op == IR_PREFETCH;
-}
-
-static inline bool ir_in_loop(const ir_inst *inst)
-{
-    const ir_inst *around = inst->parent->owner;
-    while (around && around->op == IR_IF)
-        around = around->parent->owner;
-    return around != NULL;
 }
 
 static inline bool ir_writes_slot(const ir_inst *inst)

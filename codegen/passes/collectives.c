@@ -188,13 +188,19 @@ static void read_every_part(const collective *c, ir_var *result, int64_t first, 
     ir_end(c->b);
 }
 
-/* Each lane reads one part, from a lane of it that lies in a bank of its own, and the subgroup shuffles. */
-static void read_one_part(const collective *c, ir_var *result, int64_t first, int64_t batch, ir_inst *parts)
+/* The lanes of a subgroup take a part each, `step` lanes apart. */
+static ir_inst *lane_of_own_part(const collective *c, ir_inst *parts, ir_inst *step)
 {
     ir_builder *b = c->b;
     ir_inst *part = ir_binary(b, IR_AND, c->l->lane, ir_with(b, IR_ADD, parts, -1));
-    ir_inst *lane = ir_binary(b, IR_ADD, ir_with(b, IR_AND, c->l->lane, -group_span(c)),
-                              ir_binary(b, IR_MUL, part, ir_with(b, IR_ADD, c->l->subgroup_size, 1)));
+    return ir_binary(b, IR_ADD, ir_with(b, IR_AND, c->l->lane, -group_span(c)),
+                     ir_binary(b, IR_MUL, part, step));
+}
+
+/* Each lane reads one part, from a lane of it that lies in a bank of its own, and the subgroup shuffles. */
+static void read_one_part(const collective *c, ir_var *result, int64_t first, int64_t batch, ir_inst *parts)
+{
+    ir_inst *lane = lane_of_own_part(c, parts, ir_with(c->b, IR_ADD, c->l->subgroup_size, 1));
     for (int64_t i = 0; i < batch; i++)
         set(c, result, first + i, exchanged(c, i, lane));
     butterfly(c, result, first, first + batch, 1, parts);
@@ -308,9 +314,7 @@ static void add_one_part(const collective *c, ir_var *sums, ir_var *before, int6
                          ir_inst *last, ir_inst *parts)
 {
     ir_builder *b = c->b;
-    ir_inst *part = ir_binary(b, IR_AND, c->l->lane, ir_with(b, IR_ADD, parts, -1));
-    ir_inst *start = ir_binary(b, IR_ADD, ir_with(b, IR_AND, c->l->lane, -group_span(c)),
-                               ir_binary(b, IR_MUL, part, c->l->subgroup_size));
+    ir_inst *start = lane_of_own_part(c, parts, c->l->subgroup_size);
     ir_inst *end = ir_binary(b, IR_OR, start, last), *is_earlier = ir_binary(b, IR_SLT, end, c->l->lane);
     ir_var *earlier = new_registers(c, "earlier", batch);
     for (int64_t i = 0; i < batch; i++) {

@@ -84,7 +84,7 @@ static void spare_branches(ir_kernel *kernel)
 {
     bool halves_in_loop = false;
     ir_each_nested(inst, kernel->body)
-        halves_in_loop |= inst->of_halves && ir_in_loop(inst);
+        halves_in_loop |= inst->of_halves && ir_enclosing_loop(inst);
     ir_each_nested(inst, kernel->body) {
         if (inst->op != IR_LOAD || inst->slot->shared)
             continue;

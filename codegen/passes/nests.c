@@ -20,21 +20,13 @@ static const ir_inst *part_of(const ir_inst *outer, const ir_inst *inst)
     return part;
 }
 
-static bool is_in_a_loop(const ir_inst *outer, const ir_inst *inner)
-{
-    const ir_inst *around = inner->parent->owner;
-    while (around->op == IR_IF)
-        around = around->parent->owner;
-    return around != outer;
-}
-
 static bool can_spread_inner_loops(const ir_kernel *kernel, const ir_inst *outer)
 {
     usage *usages = NULL;
     ir_each_nested(inst, outer->blocks) {
         if (inst->op != IR_EACH || ir_enclosing_each(inst) != outer)
             continue;
-        if (is_in_a_loop(outer, inst))
+        if (ir_enclosing_loop(inst) != outer)
             return false;
         usages = usages ? usages : NEW(kernel->arena, usage, resource_count(kernel));
     }

@@ -4,7 +4,7 @@
 
 void spv_write_prefetch(writer *w, const ir_inst *inst)
 {
-    if (ir_in_loop(inst))
+    if (ir_enclosing_loop(inst))
         return;
     spv_id word = spv_type(w, IR_I32);
     spv_id type = spv_pointer(w, SpvStorageClassFunction, word), zero = spv_u32(w, 0);

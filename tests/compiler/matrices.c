@@ -5,6 +5,15 @@
 #include <glob.h>
 #include <unistd.h>
 
+static const char *first_match(const char *pattern)
+{
+    glob_t files;
+    cr_assert_eq(glob(pattern, 0, NULL, &files), 0);
+    const char *path = test_format("%s", files.gl_pathv[0]);
+    globfree(&files);
+    return path;
+}
+
 /* The file with this ending, of the one build that a large product of this type takes. */
 static const char *product_for(const char *target, const char *type, const char *ending)
 {
@@ -13,11 +22,7 @@ static const char *product_for(const char *target, const char *type, const char 
     write_file(shapes, line, strlen(line));
     succeeded(run_compiler(source_path("ops/matmul.c"), "--target", target, "--shapes", shapes, "--emit",
                            "bin", "-o", folder));
-    glob_t files;
-    cr_assert_eq(glob(test_format("%s/*%s", folder, ending), 0, NULL, &files), 0);
-    const char *path = test_format("%s", files.gl_pathv[0]);
-    globfree(&files);
-    return path;
+    return first_match(test_format("%s/*%s", folder, ending));
 }
 
 static void expect_all(const char *listing, const char *const *instructions)
@@ -110,10 +115,7 @@ Test(matrices, where_two_blocks_share_a_core_the_copies_start_under_the_product)
     const char *shapes = temp_file("shapes.txt", "x=f16[8,28,28,128] w=f16[128,3,3,128] layout=nhwc\n");
     succeeded(run_compiler(source_path("ops/conv2d.c"), "--target", "sm_90", "--shapes", shapes, "--emit",
                            "bin", "-o", temp_path("conv")));
-    glob_t files;
-    cr_assert_eq(glob(temp_path("conv/*_fast.ptx"), 0, NULL, &files), 0);
-    const char *ptx = read_file(files.gl_pathv[0], NULL);
-    globfree(&files);
+    const char *ptx = read_file(first_match(temp_path("conv/*_fast.ptx")), NULL);
     expect_all(ptx,
                (const char *[]){ "wgmma.mma_async", "cp.async.wait_group 1", "griddepcontrol.wait", NULL });
     cr_expect_null(strstr(ptx, "launch_dependents"));
@@ -128,10 +130,8 @@ Test(matrices, vulkan_prefetches_by_a_load_but_not_in_a_loop)
         const char *text = test_format(program, source_path("tests/golden/one_kernel.h"), bodies[looped]);
         succeeded(run_compiler(temp_file("kernel.c", text), "--target", "vulkan", "--emit", "asm", "-o",
                                temp_path("%d", looped)));
-        glob_t files;
-        cr_assert_eq(glob(temp_path("%d/vulkan*_fast.*", looped), 0, NULL, &files), 0);
-        cr_expect_eq(strstr(read_file(files.gl_pathv[0], NULL), "Volatile") == NULL, looped);
-        globfree(&files);
+        const char *listing = read_file(first_match(temp_path("%d/vulkan*_fast.*", looped)), NULL);
+        cr_expect_eq(strstr(listing, "Volatile") == NULL, looped);
     }
 }
 
