@@ -1,8 +1,11 @@
 /* Spells in 32-bit integer arithmetic what the profile lacks: 64-bit integers, and floats that are exact
    about f16 and NaN. Most upper halves turn out to be unused or known, and come to nothing. */
 #include "codegen/ir/rewrite.h"
+#include "codegen/passes/lane_builder.h"
 #include "codegen/passes/pairs.h"
 #include "codegen/passes/passes.h"
+
+#include <string.h>
 
 typedef struct {
     ir_rewriter r; /* its values are the low halves */
@@ -166,17 +169,37 @@ static ir_inst *without_float_controls(ir_rewriter *r, const ir_inst *old)
     return NULL;
 }
 
+static bool is_wide_division(const ir_inst *inst)
+{
+    return inst->type == IR_I64 && ir_has(inst, OP_COSTLY);
+}
+
+/* NVIDIA's Vulkan driver divides in a subroutine, and may take one call's result for another's. */
+static ir_inst *divide_in_words(ir_rewriter *r, const ir_inst *old)
+{
+    ir_inst *x[2], *y[2];
+    to_words(&r->b, ir_operand(r, old, 0), x);
+    to_words(&r->b, ir_operand(r, old, 1), y);
+    const pair result = pair_binary(&r->b, old->op, (pair){ x[0], x[1] }, (pair){ y[0], y[1] });
+    return from_words(&r->b, IR_I64, (ir_inst *[]){ result.low, result.high });
+}
+
 static ir_inst *visit(ir_rewriter *r, const ir_inst *old)
 {
     emulator *e = (emulator *)r;
     ir_inst *exact = e->features & KILN_FEATURE_FLOAT16 ? NULL : without_float_controls(r, old);
-    return exact ? exact : e->features & KILN_FEATURE_INT64 ? ir_copy(r, old) : without_i64(e, old);
+    if (exact || !(e->features & KILN_FEATURE_INT64))
+        return exact ?: without_i64(e, old);
+    return is_wide_division(old) ? divide_in_words(r, old) : ir_copy(r, old);
 }
 
 void emulate(ir_kernel *kernel, const lowering_options *options)
 {
     const uint64_t both = KILN_FEATURE_INT64 | KILN_FEATURE_FLOAT16, features = options->profile->features;
-    if ((features & both) == both)
+    bool needed = (features & both) != both;
+    ir_each_nested(inst, kernel->body)
+        needed |= is_wide_division(inst) && !strcmp(options->profile->isa, "vulkan");
+    if (!needed)
         return;
     ir_number(kernel);
     emulator e = { .features = features,

@@ -97,90 +97,6 @@ static spv_id half_type(writer *w)
     return spv_intern(&w->m, SpvOpTypeFloat, 0, WORDS(16));
 }
 
-/* A zero that no driver can see: the top bit of the first block's index. */
-spv_id spv_hidden_zero(writer *w)
-{
-    spv_id first_block = spv_argument_word(w, spv_u32(w, 0));
-    return op(w, SpvOpShiftRightLogical, spv_type(w, IR_I32), first_block, spv_u32(w, 31));
-}
-
-/* Keeps a driver from reasoning about where a value came from. No truncation moves past a right shift. */
-static spv_id hide_origin(writer *w, spv_id type, spv_id x)
-{
-    return op(w, SpvOpShiftRightLogical, type, x, spv_hidden_zero(w));
-}
-
-/* Seeing halves come out of a masked load's branch, NVIDIA's driver moves them one by one, at four
-   instructions a word. */
-static spv_id hide_branch(writer *w, const ir_inst *word)
-{
-    const ir_inst *load = word->op == IR_EXTRACT ? word->args[0] : word;
-    if (load->op != IR_LOAD || ir_is(load->args[IR_ARG_MASK], true) || load->reads_zeros)
-        return w->values[word->id];
-    return op(w, SpvOpBitwiseXor, spv_type(w, IR_I32), w->values[word->id], spv_hidden_zero(w));
-}
-
-/* NVIDIA's driver takes a sign-extended operand for a small one, and then divides in floats. It also gets
-   other 64-bit quotients and conversions wrong where it sees that the operands are narrow. */
-static spv_id hidden_operand(writer *w, const ir_inst *inst, int i)
-{
-    const ir_inst *x = inst->args[i];
-    const bool looks_small =
-        (inst->op == IR_UDIV || inst->op == IR_UREM) && x->low < 0 && inst->args[1]->op != IR_CONST;
-    if (x->op == IR_CONST || !(x->type == IR_I64 || looks_small))
-        return spv_operand(w, inst, i);
-    return hide_origin(w, spv_type(w, x->type), spv_operand(w, inst, i));
-}
-
-/* Vulkan leaves OpSRem undefined for negative operands. */
-static spv_id divide(writer *w, const ir_inst *inst)
-{
-    spv_id type = spv_type(w, inst->type), x = hidden_operand(w, inst, 0), y = hidden_operand(w, inst, 1);
-    if (inst->op != IR_SREM)
-        return op(w, spellings[inst->op].core, type, x, y);
-    return op(w, SpvOpISub, type, x, op(w, SpvOpIMul, type, op(w, SpvOpSDiv, type, x, y), y));
-}
-
-static bool may_be_negation(const ir_inst *x, int depth)
-{
-    switch (x->op) {
-    case IR_SUB:
-    case IR_NOT:
-    case IR_XOR:
-    case IR_GET: return true;
-    case IR_MUL:
-        if (x->args[1]->low < 0 && x->args[1]->op == IR_CONST)
-            return true;
-        break;
-    case IR_ADD:
-    case IR_SHL:
-    case IR_SEXT:
-    case IR_TRUNC:
-    case IR_SELECT: break;
-    default: return false;
-    }
-    for (int i = x->op == IR_SELECT; i < x->arg_count; i++)
-        if (depth == 0 || may_be_negation(x->args[i], depth - 1))
-            return true;
-    return false;
-}
-
-/* NVIDIA's driver loses a negation in these; see llvm/nvptx_minima.c. It may narrow those of 64 bits. */
-static spv_id signed_extreme(writer *w, const ir_inst *inst)
-{
-    spv_id type = spv_type(w, inst->type), operands[2];
-    for (int i = 0; i < 2; i++) {
-        const ir_inst *x = inst->args[i];
-        operands[i] = spv_operand(w, inst, i);
-        if (!may_be_negation(x, 4) || (x->type == IR_I64 && !ir_within(x, -(1LL << 32), 1LL << 32)))
-            continue;
-        spv_id zero = spv_hidden_zero(w);
-        operands[i] =
-            op(w, SpvOpIAdd, type, operands[i], x->type == IR_I64 ? op(w, SpvOpUConvert, type, zero) : zero);
-    }
-    return op(w, SpvOpExtInst, type, w->glsl, spellings[inst->op].extended, operands[0], operands[1]);
-}
-
 static bool keeps_one_half(int64_t mask)
 {
     return mask >> 32 == -1 || (int32_t)mask == -1;
@@ -217,25 +133,18 @@ static spv_id round_to_even(writer *w, spv_id x)
 
 spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
 {
-    spv_id type = spv_type(w, inst->type), x = spv_operand(w, inst, 0),
-           y = spv_operand(w, inst, inst->arg_count > 1);
+    uint32_t words[5] = { w->glsl, spellings[inst->op].extended }, first = words[1] ? 2 : 0;
+    for (int i = 0; i < inst->arg_count; i++)
+        words[first + i] = spv_disguised_operand(w, inst, i);
+    spv_id type = spv_type(w, inst->type), x = words[first], y = words[first + (inst->arg_count > 1)];
     switch (inst->op) {
     case IR_UMULHI: return multiply_high(w, inst->type, x, y);
-    case IR_SMIN:
-    case IR_SMAX: return signed_extreme(w, inst);
-    case IR_UDIV:
-    case IR_UREM:
-    case IR_SDIV:
-    case IR_SREM: return divide(w, inst);
-    case IR_SITOF:
-    case IR_UITOF: {
-        spv_id whole = hidden_operand(w, inst, 0);
-        return op(w, spellings[inst->op].core, type, whole);
-    }
+    case IR_SREM: /* Vulkan leaves OpSRem undefined for negative operands */
+        return op(w, SpvOpISub, type, x, op(w, SpvOpIMul, type, op(w, SpvOpSDiv, type, x, y), y));
     case IR_FTOSI:
     case IR_FTOUI: /* NVIDIA's driver merges a later truncation into a conversion that saturates */
         if (inst->type == IR_I64)
-            return hide_origin(w, type, op(w, spellings[inst->op].core, type, x));
+            return spv_hide_origin(w, type, op(w, spellings[inst->op].core, type, x));
         break;
     case IR_AND:
         if (inst->type == IR_I64 && inst->args[1]->op == IR_CONST && keeps_one_half(inst->args[1]->imm))
@@ -252,22 +161,18 @@ spv_id spv_write_arithmetic(writer *w, const ir_inst *inst)
             return op(w, SpvOpCompositeExtract, type,
                       op(w, SpvOpExtInst, spv_vector(w, type, 2), w->glsl, GLSLstd450UnpackHalf2x16, x),
                       (uint32_t)inst->imm);
-        spv_id half = half_type(w), words = hide_branch(w, inst->args[0]);
-        spv_id both = op(w, SpvOpBitcast, spv_vector(w, half, 2), words);
+        spv_id half = half_type(w), both = op(w, SpvOpBitcast, spv_vector(w, half, 2), x);
         return op(w, SpvOpFConvert, type, op(w, SpvOpCompositeExtract, half, both, (uint32_t)inst->imm));
     }
     case IR_PACK_F16: {
         spv_id both = op(w, SpvOpCompositeConstruct, spv_vector(w, spv_type(w, IR_F32), 2), x, y);
         spv_id packed = op(w, SpvOpBitcast, type, op(w, SpvOpFConvert, spv_vector(w, half_type(w), 2), both));
         /* Mesa and NVIDIA's driver both drop a conversion to f16 and back; a lone f16 may be used again. */
-        return ir_is(inst->args[1], 0) ? hide_origin(w, type, packed) : packed;
+        return ir_is(inst->args[1], 0) ? spv_hide_origin(w, type, packed) : packed;
     }
     default: break;
     }
 
-    uint32_t words[5] = { w->glsl, spellings[inst->op].extended }, first = words[1] ? 2 : 0;
-    for (int i = 0; i < inst->arg_count; i++)
-        words[first + i] = spv_operand(w, inst, i);
     SpvOp code = first                            ? SpvOpExtInst
                  : inst->args[0]->type == IR_BOOL ? spellings[inst->op].on_bools
                                                   : spellings[inst->op].core;

@@ -91,8 +91,14 @@ void spv_loop_while(writer *w, const spv_loop *loop, spv_id condition);
 void spv_end_loop(writer *w, const spv_loop *loop);
 spv_id spv_local(writer *w, spv_id type);
 
-/* arithmetic.c */
+/* disguises.c */
 spv_id spv_hidden_zero(writer *w);
+/* x, with nothing to show the driver where it came from. */
+spv_id spv_hide_origin(writer *w, spv_id type, spv_id x);
+/* spv_operand for a pure instruction. */
+spv_id spv_disguised_operand(writer *w, const ir_inst *inst, int i);
+
+/* arithmetic.c */
 spv_id spv_mask_one_half(writer *w, spv_id x, int64_t mask);
 spv_id spv_write_arithmetic(writer *w, const ir_inst *inst);
 

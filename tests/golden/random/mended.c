@@ -91,17 +91,28 @@ KERNEL(negation_among_three, 1)
     }
 }
 
-/* NVIDIA's Vulkan driver gave quotients that were one too large, and lost the sign of these bytes. */
-KERNEL(narrow_operands_of_64_bits, 3)
+/* NVIDIA's Vulkan driver multiplied by -2^31. */
+KERNEL(signed_word_shifted_by_31, 3)
 {
     const int64_t block = tile_block(0);
-    tile_each(i, 4) {
-        const int64_t at = 4 * block + i;
-        y_i64[at] = kiln_ceil_div(block & 0xfff, (i & 15) + 1);
-        y_i64[16 + at] = (int64_t)t.signs[block] % 17;
-        y_u64[at] = ((int64_t)((x_u8[at] & 1) * 900000000) + 3900000000U) / 1000000000U;
-        y_f32[at] = (float)((uint64_t)t.signs[block] << 31);
-    }
+    y_u64[block] = (uint64_t)t.signs[block] << 31;
+    y_i64[block] = x_i32[block] * INT64_C(0x80000000);
+}
+
+/* It made a choice of this product, by a mask whose upper half it had not set. */
+KERNEL(product_with_a_lowest_bit, 8)
+{
+    y_i32[tile_block(0)] = (int)((uint64_t)fminf(fmaxf(-t.entry.real, 0), 1e19f) & 1) * 900000000;
+}
+
+/* It gave all of a lane's divisions in the branch of kiln_ceil_div the result of the last. */
+KERNEL(divisions_in_a_branch, 2, 1, 2)
+{
+    const int64_t block = tile_block(0) + 2 * (tile_block(1) + tile_block(2));
+    int32_t *const y = y_i32 + block * 2032;
+    tile_each(i, 4)
+        tile_each(j, t.bytes[1])
+            y[j * 81 + i] /= ((kiln_ceil_div(block & 0xfff, (i & 15) + 1) + 68) & 15) + 1;
 }
 
 /* PTX 8.0 has no wgmma for these factors. */
@@ -125,6 +136,8 @@ VARIANTS = {
     RUN(unsigned_division_of_a_negative, 32, 1),
     RUN(low_word_of_a_conversion, 32, 1),
     RUN(negation_among_three, 32, 1),
-    RUN(narrow_operands_of_64_bits, 32, 1),
+    RUN(signed_word_shifted_by_31, 32, 1),
+    RUN(product_with_a_lowest_bit, 32, 1),
+    RUN(divisions_in_a_branch, 64, 1),
     RUN(unsigned_by_signed_bytes, 128, 1),
 };
