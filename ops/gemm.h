@@ -138,9 +138,10 @@ static inline void store_runs(int RUNS, int RUN, sum total[RUNS][RUN], const int
         return;
     }
     tile_each(i, RUNS) {
-        const bool inside = row[i] < part.rows && column[i] < part.columns;
-        position[i] =
-            inside ? start + matrix[i] * r->rows * r->columns + row[i] * down + column[i] * across : 0;
+        /* A run outside the part takes a position within it. A lane's runs often share their column. */
+        const bool has_row = row[i] < part.rows;
+        position[i] = start + (has_row || !CHANNEL_IS_ROW ? matrix[i] : 0) * r->rows * r->columns +
+                      (has_row ? row[i] : 0) * down + (column[i] < part.columns ? column[i] : 0) * across;
         tile_each(j, RUN)
             if (QUANTISED) {
                 const int64_t channel = CHANNEL_IS_ROW ? kiln_min(part.top + row[i], r->rows - 1)
@@ -194,10 +195,11 @@ static inline void store_result(int BM, int BN, int RUN, int LANES, int STAGED, 
                 sums[i][j] = (sum)(int32_t)((uint32_t)sums[i][j] + row_terms[i] + column_terms[j]);
 
     const int64_t right = CHANNEL_IS_ROW ? r->batch * r->columns : end;
-    const result_part own = CHANNEL_IS_ROW ? (result_part){ top, 0, end - top, r->columns }
-                                           : (result_part){ top, left, r->rows - top, end - left };
     const int32_t width = (int32_t)kiln_min(right - left, (int64_t)BN),
-                  height = ROWS < BM ? (int32_t)kiln_min(own.rows, (int64_t)BM) : BM;
+                  rows = (int32_t)kiln_min((CHANNEL_IS_ROW ? end : r->rows) - top, (int64_t)BM),
+                  height = ROWS < BM ? rows : BM;
+    const result_part own =
+        CHANNEL_IS_ROW ? (result_part){ top, 0, rows, r->columns } : (result_part){ top, left, rows, width };
     for (int32_t part = 0; part < kiln_ceil_div(width, COLUMNS); part++) {
         sum turned[BM][COLUMNS];
         tile_each(i, BM)

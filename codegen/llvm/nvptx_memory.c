@@ -110,6 +110,17 @@ static LLVMValueRef prefetch(llvm_lowering *l, const ir_inst *inst)
     return ptx_run(&a, ptx_text(&a, "@%s prefetch.global.L2 %s;", mask, from), true);
 }
 
+/* LLVM would merge the last stores of two branches, and each branch would first copy all their values to the
+   same registers. It merges nothing that comes before assembly. */
+static LLVMValueRef keep_in_branch(llvm_lowering *l, const ir_inst *store)
+{
+    const ir_inst *owner = store->parent->owner;
+    if (store->next || !owner || owner->op != IR_IF || !store->slot->shared)
+        return NULL;
+    llvm_lower_access(l, store);
+    return ptx_order(l, "");
+}
+
 static bool is_masked_and_global(const ir_inst *access)
 {
     return !access->slot->shared && !ir_is(access->args[IR_ARG_MASK], true);
@@ -119,7 +130,9 @@ LLVMValueRef nvptx_lower_memory(llvm_lowering *l, const ir_inst *inst)
 {
     switch (inst->op) {
     case IR_LOAD: return is_masked_and_global(inst) && !is_copied(inst) ? masked_load(l, inst) : NULL;
-    case IR_STORE: return is_masked_and_global(inst) ? masked_store(l, inst) : copy_in_background(l, inst);
+    case IR_STORE:
+        return is_masked_and_global(inst) ? masked_store(l, inst)
+                                          : copy_in_background(l, inst) ?: keep_in_branch(l, inst);
     case IR_PREFETCH: return prefetch(l, inst);
     case IR_COPY_COMMIT: return ptx_order(l, "cp.async.commit_group;");
     case IR_COPY_WAIT:

@@ -202,20 +202,9 @@ static void build_packed_access(distributor *d, const ir_inst *old, turns ts)
     }
 }
 
-static ir_inst *repeated_load(const ir_builder *b, ir_inst *const *args, const ir_inst *since)
-{
-    int looked = 0;
-    for (ir_inst *inst = b->block->last; inst != since && looked++ < 256; inst = inst->previous)
-        if (inst->op == IR_LOAD && inst->args[0] == args[0] && inst->args[1] == args[1] &&
-            inst->args[2] == args[2])
-            return inst;
-    return NULL;
-}
-
 static void build_access(distributor *d, const ir_inst *old, turns ts)
 {
     ir_builder *b = &d->l.b;
-    const ir_inst *since = b->block->last;
     const int count = group_size(ts.at[0], old);
     ir_inst model = *old;
     model.width = 1;
@@ -225,8 +214,7 @@ static void build_access(distributor *d, const ir_inst *old, turns ts)
         operands(group[0], old, args);
         args[IR_ARG_MASK] = ir_binary(b, IR_AND, args[IR_ARG_MASK], mask_for(d, group[0], old));
         if (count == 1) {
-            values[0] = old->op == IR_LOAD ? repeated_load(b, args, since) : NULL;
-            values[0] = values[0] ? values[0] : ir_build(b, &model, old->arg_count, args);
+            values[0] = ir_build(b, &model, old->arg_count, args);
         } else if (old->op == IR_LOAD) {
             load_wide(b, old, args, count, values);
         } else {

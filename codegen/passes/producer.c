@@ -171,13 +171,16 @@ static void build_walk(splitter *s, const ir_block *body, bool producing)
 
     ir_begin(b, IR_WHILE, NULL);
     ir_inst *digit = ir_get(b, at[0], NULL);
+    ir_begin(b, IR_IF, ir_unary(b, IR_NOT, ir_binary(b, IR_ULT, digit, ir_leaf(b, IR_GRID, IR_I32, 0))));
     for (int axis = 0; axis < 2; axis++) {
         ir_inst *extent = ir_leaf(b, IR_GRID, IR_I32, axis), *carry = ir_binary(b, IR_UDIV, digit, extent);
         ir_set(b, at[axis], NULL, ir_binary(b, IR_SUB, digit, ir_binary(b, IR_MUL, carry, extent)));
         digit = ir_binary(b, IR_ADD, ir_get(b, at[axis + 1], NULL), carry);
     }
     ir_set(b, at[2], NULL, digit);
-    emit(b, IR_TEST, 0, IR_ARGS(ir_binary(b, IR_ULT, digit, ir_leaf(b, IR_GRID, IR_I32, 2))));
+    ir_end(b);
+    emit(b, IR_TEST, 0,
+         IR_ARGS(ir_binary(b, IR_ULT, ir_get(b, at[2], NULL), ir_leaf(b, IR_GRID, IR_I32, 2))));
 
     ir_second_block(b);
     for (int axis = 0; axis < 3; axis++)

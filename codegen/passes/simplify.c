@@ -336,6 +336,28 @@ static void loop(simplifier *s, const ir_inst *old)
     ir_end(&s->r.b);
 }
 
+static bool loads_the_same(const ir_rewriter *r, const ir_inst *old, const ir_inst *inst)
+{
+    bool same = inst->op == IR_LOAD && inst->slot == old->slot && inst->element == old->element &&
+                inst->width == old->width && inst->early == old->early;
+    for (int i = 0; same && i < old->arg_count; i++)
+        same = inst->args[i] == ir_operand(r, old, i);
+    return same;
+}
+
+/* A lane's turns often load the same thing, such as the bias of their common column. */
+static ir_inst *load_once(ir_rewriter *r, const ir_inst *old)
+{
+    enum { LOOK_BACK = 256 };
+    ir_inst *inst = r->b.kernel->lane_stage ? r->b.block->last : NULL;
+    for (int i = 0; inst && i < LOOK_BACK && (inst->op == IR_LOAD || ir_has(inst, OP_PURE)); i++) {
+        if (loads_the_same(r, old, inst))
+            return inst;
+        inst = inst->previous;
+    }
+    return ir_copy(r, old);
+}
+
 static ir_inst *visit(ir_rewriter *r, const ir_inst *old)
 {
     simplifier *s = (simplifier *)r;
@@ -353,7 +375,7 @@ static ir_inst *visit(ir_rewriter *r, const ir_inst *old)
     case IR_STORE:
         if (ir_is(ir_operand(r, old, IR_ARG_MASK), 0))
             return old->op == IR_LOAD ? ir_const(&r->b, old->type, 0) : NULL;
-        return ir_copy(r, old);
+        return old->op == IR_LOAD ? load_once(r, old) : ir_copy(r, old);
     case IR_TILING:
         return specialise_read(&r->b, s->baked, old->element, ir_operand(r, old, 0)) ?: ir_copy(r, old);
     case IR_EXTRACT: return ir_operand(r, old, 0)->op == IR_CONST ? ir_operand(r, old, 0) : ir_copy(r, old);
