@@ -114,19 +114,19 @@ static kiln_status queue_launch(const kiln_plan *plan, uint32_t index, const kil
     kiln_kernel_args *args = __builtin_alloca_with_align(bytes, 128);
     *args = (kiln_kernel_args){ 0 };
 
-    kiln_binding bindings[SCHEDULE_MAX_POINTERS + 1];
+    kiln_binding bindings[MANIFEST_MOST_POINTERS + 1];
     uint64_t *next = args->pointers, tensor_bytes = 0;
     for (uint32_t i = 0; i < launch->pointer_count; i++) {
         scheduled_pointer pointer = launch->pointers[i];
-        bool present = pointer.kind == POINTER_TENSOR;
-        args->present |= (uint32_t)present << i;
+        bool is_tensor = pointer.kind == POINTER_TENSOR;
+        args->present |= (uint32_t)(pointer.kind != POINTER_NULL) << i;
         bindings[i] = (kiln_binding){ 0 };
-        tensor_bytes += present ? plan->schedule.tensors.at[pointer.at].described.bytes : 0;
-        if (present && plan->schedule.tensors.at[pointer.at].count)
+        tensor_bytes += is_tensor ? plan->schedule.tensors.at[pointer.at].described.bytes : 0;
+        if (is_tensor && plan->schedule.tensors.at[pointer.at].count)
             bindings[i] = tensors[pointer.at];
         if (pointer.kind == POINTER_WORKSPACE && plan->schedule.workspace_bytes)
             bindings[i] = (kiln_binding){ workspace.buffer, workspace.offset + pointer.at };
-        *next++ = present && !bindings[i].buffer ? EMPTY_ADDRESS : address_of(bindings[i]);
+        *next++ = is_tensor && !bindings[i].buffer ? EMPTY_ADDRESS : address_of(bindings[i]);
     }
     bindings[launch->pointer_count] = (kiln_binding){ plan->constants.buffer, plan->constants.offset };
     kiln_binding tiling = { 0 };

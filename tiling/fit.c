@@ -113,9 +113,9 @@ static const char *check_device(planner *p, const manifest_build *build)
     if (build->shared_bytes > profile->shared_bytes)
         return planner_reason(p, "it needs %u bytes of shared memory, and the device has %u",
                               build->shared_bytes, profile->shared_bytes);
-    if (pointers > SCHEDULE_MAX_POINTERS)
+    if (pointers > MANIFEST_MOST_POINTERS)
         return planner_reason(p, "it takes %u pointers, and the limit is %d", pointers,
-                              SCHEDULE_MAX_POINTERS);
+                              MANIFEST_MOST_POINTERS);
     if (bytes > profile->argument_bytes)
         return planner_reason(p, "it takes %u bytes of arguments, and the device passes %u", bytes,
                               profile->argument_bytes);
@@ -195,7 +195,7 @@ const char *kiln_fit_builds(planner *p, attempt *a)
     return NULL;
 }
 
-static scheduled_pointer resolve(planner *p, const attempt *a, const scheduled_launch *launch,
+static scheduled_pointer resolve(planner *p, attempt *a, const scheduled_launch *launch,
                                  const manifest_slot *slot, uint32_t pointer)
 {
     const scheduled_tensor *tensor = tensor_behind(p, slot, pointer);
@@ -207,6 +207,11 @@ static scheduled_pointer resolve(planner *p, const attempt *a, const scheduled_l
                                     scratch->element_bytes };
     if (slot->kind == SLOT_STATUS && p->prototype->has_status)
         return (scheduled_pointer){ POINTER_WORKSPACE, 0 };
+    if (slot->kind == SLOT_STATUS_TO_CLEAR && p->prototype->has_status && launch == a->launches.at &&
+        a->zeroed_bytes == SCHEDULE_STATUS_BYTES) {
+        a->zeroed_bytes = 0;
+        return (scheduled_pointer){ POINTER_WORKSPACE, 0 };
+    }
     if (slot->kind == SLOT_SCRATCH)
         (void)planner_blame(p, "it launches %s without reserving the scratch %s", launch->kernel->name,
                             slot->name);

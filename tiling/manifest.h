@@ -73,7 +73,15 @@ typedef struct {
 
 typedef KILN_LIST(baked_value) baked_values;
 
-typedef enum { SLOT_TENSOR = 1, SLOT_SCRATCH = 2, SLOT_FURTHER = 3, SLOT_STATUS = 4 } slot_kind;
+typedef enum {
+    SLOT_TENSOR = 1,
+    SLOT_SCRATCH = 2,
+    SLOT_FURTHER = 3,
+    SLOT_STATUS = 4,
+    SLOT_STATUS_TO_CLEAR = 5, /* if it is present, the kernel zeroes the status */
+} slot_kind;
+
+enum { MANIFEST_MOST_POINTERS = 32 }; /* of a launch, which has a `present` bit for each */
 
 /* The build holds offsets in 32 bits, so the plan must check the elements spanned against this. */
 #define NARROW_SLOT_ELEMENTS 0x7f000000

@@ -93,7 +93,7 @@ static const char *check_member(const manifest_operator *op, const manifest_memb
 static const char *check_slot(const manifest_operator *op, const manifest_slot *slot)
 {
     uint32_t named = kind_named(op, slot->name);
-    if (slot->kind < SLOT_TENSOR || slot->kind > SLOT_STATUS)
+    if (slot->kind < SLOT_TENSOR || slot->kind > SLOT_STATUS_TO_CLEAR)
         return "a kernel's parameter is of no known kind";
     if (slot->kind == SLOT_FURTHER ? slot->pointers > MAX_SLOT_POINTERS : slot->pointers != 1)
         return "a kernel's parameter has a wrong number of pointers";

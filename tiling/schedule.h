@@ -13,7 +13,6 @@
 enum {
     SCHEDULE_ALIGNMENT = 16, /* of the workspace, of each scratch, and of a tensor by default */
     SCHEDULE_STATUS_BYTES = KILN_STATUS_ENTRIES * sizeof(uint64_t),
-    SCHEDULE_MAX_POINTERS = 32, /* a launch has a `present` bit for each */
 };
 
 typedef struct {

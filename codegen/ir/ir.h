@@ -167,7 +167,7 @@ struct ir_inst {
     kiln_dtype element; /* of a memory access or a tiling field */
     ir_combine kind;
     const matrix_unit *unit;
-    bool early;        /* an access for a later turn of a pipeline */
+    bool early;        /* an access for a later turn of a pipeline; for a BARRIER, see passes/overlap.c */
     bool of_halves;    /* a LOAD whose words are pairs of f16 */
     bool reads_zeros;  /* a masked LOAD that goes to the zeros behind the tiling data, not round a branch */
     bool background;   /* an early write that need not end until a COPY_WAIT */

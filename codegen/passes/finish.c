@@ -5,7 +5,7 @@
 #include <string.h>
 
 /* With NARROW_SLOT_ELEMENTS, this keeps what is left of a 32-bit offset from wrapping. */
-enum { MOST_DISPLACEMENT = 1 << 22, MOST_POINTERS = 32, VIEW_BYTES = 128 };
+enum { MOST_DISPLACEMENT = 1 << 22, VIEW_BYTES = 128 };
 
 static void split_offset(ir_inst *access)
 {
@@ -79,7 +79,7 @@ static uint32_t inline_tiling_end(ir_kernel *kernel, int64_t room)
 
 /* Without a branch, a pipeline's loads can be scheduled between its other work; and a narrow one would be
    waited for in its branch, to be widened. Halves are narrow to NVIDIA's driver too, but in a kernel with a
-   loop that loads them, it does better if spirv/arithmetic.c hides the branch. */
+   loop that loads them, it does better if spirv/disguises.c hides the branch. */
 static void spare_branches(ir_kernel *kernel)
 {
     bool halves_in_loop = false;
@@ -128,7 +128,7 @@ void finish(ir_kernel *kernel, const lowering_options *options)
     if (kernel->tiling_by_address)
         kernel->tiling_inline_bytes = inline_tiling_end(kernel, room -= 8);
 
-    if (room < 0 || kernel->pointer_count > MOST_POINTERS)
+    if (room < 0 || kernel->pointer_count > MANIFEST_MOST_POINTERS)
         kernel->refusal = must_format(kernel->arena, "it takes %d pointers, more than %s can pass",
                                       kernel->pointer_count, profile->name);
     if (kernel->shared_bytes > profile->shared_bytes)

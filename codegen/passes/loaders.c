@@ -175,7 +175,7 @@ static bool choose_depth(const planner *p, pipeline *pl)
     const kiln_profile *profile = p->profile;
     int lanes = p->kernel->lanes, wanted = (int)pl->loop->imm, units = 0;
     bool copies = p->plain_copies && profile->features & KILN_FEATURE_ASYNC_COPY;
-    bool exchanges = false, shared_anyway = true;
+    bool exchanges = false, shared_anyway = true, cooperative = false;
     int64_t stage = 0, loaded = 0, sums = 0;
     for (uint32_t i = 0; i < pl->tiles.count; i++) {
         stage += 4 * shared_words_in(pl->tiles.at[i]);
@@ -185,6 +185,7 @@ static bool choose_depth(const planner *p, pipeline *pl)
     ir_each_nested(inst, pl->loop->blocks) {
         exchanges |= inst->op == IR_REDUCE || inst->op == IR_SCAN;
         units += inst->op == IR_MMA && inst->unit;
+        cooperative |= inst->op == IR_MMA && inst->unit && inst->unit->kind == UNIT_COOPERATIVE;
         sums += inst->op == IR_MMA ? ir_var_elements(inst->var) / lanes : 0;
     }
     int64_t taken = bytes_beside(p, pl) + (exchanges ? EXCHANGE_BYTES : 0),
@@ -197,6 +198,9 @@ static bool choose_depth(const planner *p, pipeline *pl)
     pl->loads_under_it = pl->stages == 2 || 2 * (taken + pl->stages * stage) < profile->shared_bytes;
     int64_t sets = min64(min64(wanted - 1, MOST_REGISTER_SETS), (REGISTERS_TO_SPEND - sums) / held);
     pl->register_sets = units == 1 && p->plain_copies ? (int)max64(1, sets) : 1;
+    /* This measured faster only where blocks share a core. */
+    pl->loads_last =
+        cooperative && units == 1 && pl->stages == 1 && pl->register_sets == 1 && lanes < FULL_BLOCK_LANES;
     return (shared_anyway || taken + stage <= profile->shared_bytes) &&
            (pl->background || held <= MOST_HELD_REGISTERS);
 }

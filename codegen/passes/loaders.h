@@ -14,6 +14,7 @@ typedef struct {
     bool background;        /* the loaders become copies that run in the background */
     int stages;             /* places in each ring */
     int register_sets;      /* otherwise, turns that wait in registers */
+    bool loads_last;        /* and their loads end a turn, as soon as the registers are free */
     const ir_inst *lagging; /* the MMA that runs in the background */
     bool loads_under_it;    /* it ends with its turn, after the loads have started; else in the next one */
 } pipeline;

@@ -33,8 +33,12 @@ void insert_barriers(ir_kernel *kernel, const lowering_options *options);
 /* From the block's program to a lane's. */
 void distribute(ir_kernel *kernel, const lowering_options *options);
 void hoist_invariants(ir_kernel *kernel, const lowering_options *options);
+/* The last cooperative products of a pipeline's turn move past its barrier. */
+void overlap_products(ir_kernel *kernel, const lowering_options *options);
 /* Two warp groups of a fed loop take turns at what lies between its products. */
 void alternate_groups(ir_kernel *kernel, const lowering_options *options);
+/* A kernel that leaves the status alone zeroes it on request. */
+void clear_status(ir_kernel *kernel, const lowering_options *options);
 /* Does without what the profile lacks. */
 void emulate(ir_kernel *kernel, const lowering_options *options);
 /* Moves constant offsets into the accesses, lays out the arguments, and checks the profile's limits. */

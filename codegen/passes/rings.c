@@ -10,6 +10,10 @@
 
        barrier; load turn + ahead; work; put turn + 1 in the ring
 
+   or, with one place and one set of registers, perhaps:
+
+       barrier; work; barrier; put turn + 1 in the ring; load turn + 2
+
    These barriers are all that a loader's writes need, so they are marked `early` for insert_barriers. */
 #include "codegen/ir/rewrite.h"
 #include "codegen/ir/tiles.h"
@@ -177,7 +181,7 @@ static void build_through_registers(pipeliner *p, const pipeline *pl)
         for (int set = 0; set < sets; set++)
             p->rings[pl->tiles.at[i]->id].held[set] = declare_like(b, pl->tiles.at[i], true);
     ir_begin(b, IR_IF, ir_with(b, IR_NE, count_of(p, pl), 0));
-    for (int set = 0; set < sets - 1; set++)
+    for (int set = 0; set < (pl->loads_last ? sets : sets - 1); set++)
         load_into_registers(p, pl, ir_const(b, count_of(p, pl)->type, set + 1), set);
     load_if_there(p, pl, ir_const(b, count_of(p, pl)->type, 0), ir_i32(b, 0));
     ir_end(b);
@@ -186,19 +190,22 @@ static void build_through_registers(pipeliner *p, const pipeline *pl)
     for (int set = 0; set < sets; set++) {
         ir_inst *turn = ir_with(b, IR_ADD, first, set);
         emit(b, IR_BARRIER, 0);
-        load_into_registers(p, pl, ir_with(b, IR_ADD, turn, sets), (set + sets - 1) % sets);
+        if (!pl->loads_last)
+            load_into_registers(p, pl, ir_with(b, IR_ADD, turn, sets), (set + sets - 1) % sets);
         if (set > 0)
             ir_begin(b, IR_IF, ir_binary(b, IR_ULT, turn, count_of(p, pl)));
         work(p, pl, turn, place);
         if (set > 0)
             ir_end(b);
         if (pl->stages == 1)
-            emit(b, IR_BARRIER, 0);
+            ir_build(b, &(ir_inst){ .op = IR_BARRIER, .early = pl->loads_last }, 0, NULL);
         place = place_after(b, pl, place, 1);
         for (uint32_t i = 0; i < pl->tiles.count; i++) {
             const ring_tile *tile = &p->rings[pl->tiles.at[i]->id];
             copy_tile(b, tile->ring, place, tile->held[set]);
         }
+        if (pl->loads_last)
+            load_into_registers(p, pl, ir_with(b, IR_ADD, turn, sets + 1), set);
     }
     ir_end(b);
 }

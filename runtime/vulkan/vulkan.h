@@ -109,7 +109,7 @@ typedef struct {
 enum {
     BUFFER_ALIGNMENT = 256,
     MAX_ARGUMENT_BYTES = 256,
-    MAX_DESCRIPTORS = SCHEDULE_MAX_POINTERS + 1, /* and the tiling data */
+    MAX_DESCRIPTORS = MANIFEST_MOST_POINTERS + 1, /* and the tiling data */
     KERNEL_BUCKETS = 251,
 };
 

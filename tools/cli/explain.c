@@ -37,7 +37,8 @@ static void print_accesses(const manifest_build *build)
     const char *list = "";
     for (uint32_t i = 0; i < build->slots.count; i++) {
         const manifest_slot *slot = &build->slots.at[i];
-        uint32_t sizes = slot->kind == SLOT_STATUS ? 0 : slot->access_bytes;
+        uint32_t sizes =
+            slot->kind == SLOT_STATUS || slot->kind == SLOT_STATUS_TO_CLEAR ? 0 : slot->access_bytes;
         if (sizes)
             list = cli_format("%s%s %s %u", list, *list ? "," : "", slot->name, sizes & -sizes);
         if (sizes & (sizes - 1))
