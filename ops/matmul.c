@@ -34,6 +34,7 @@ typedef struct {
     int64_t depth, a_matrices, b_matrices;
     int32_t down, across; /* blocks to a matrix */
     int32_t transposed, batch_rank;
+    kiln_divisor band, last_height; /* the blocks of a whole band, and the rows of them in the last */
     gemm_result r;
     batch_axis axes[KILN_MAX_RANK - 2]; /* innermost first */
 } matmul_tiling;
@@ -47,6 +48,8 @@ enum { EITHER_WAY = 4 };
 
 /* Blocks that run together should share rows of a and columns of b, so they go down a band before across. */
 enum { BAND = 16 };
+
+enum { LARGE_BN = 192 };
 
 /* Loads R x C from (row, column) of a matrix that has this many rows and columns before it is `turned`. */
 #define load_matrix(tile, R, C, as, pointer, matrices, rows, columns, matrix, row, column, turned) \
@@ -66,10 +69,11 @@ KILN_KERNEL matmul_tiles(const T *a, const W *b, const bias_type *bias, const fl
                   columns = t.r.columns, matrix = tile_block(1);
     const float *const scales = b_scale;
 
-    const uint32_t block = (uint32_t)tile_block(0), band = (uint32_t)(BAND * t.across);
-    const uint32_t first = block / band * BAND, height = kiln_min(t.down - first, (uint32_t)BAND);
-    const int64_t top = (int64_t)(first + block % band % height) * BM,
-                  left = (int64_t)(block % band / height) * BN;
+    const int32_t block = (int32_t)tile_block(0), band = kiln_divide(block, t.band);
+    const int32_t within = block - band * (int32_t)t.band.value,
+                  height = kiln_min(t.down - band * BAND, BAND);
+    const uint32_t across = height == BAND ? (uint32_t)within / BAND : kiln_divide(within, t.last_height);
+    const int64_t top = (int64_t)(band * BAND + within - across * height) * BM, left = (int64_t)across * BN;
 
     int64_t of_a = 0, of_b = 0, rest = matrix;
     for (int32_t d = 0; d < t.batch_rank; d++) {
@@ -181,6 +185,8 @@ static const char *tiles(kiln_tiler *p, const matmul *a, matmul_tiling *t, matmu
         return "a matrix would need more than 2^31 blocks";
     t->down = (int32_t)down;
     t->across = (int32_t)across;
+    t->band = kiln_make_divisor(BAND * across);
+    t->last_height = kiln_make_divisor(down % BAND);
     kiln_launch(p, matmul_tiles, down * across, t->r.batch);
     kiln_post_use_runs(&t->r.post, k.RUN, t->r.columns);
     return NULL;
@@ -201,6 +207,23 @@ static const char *large(kiln_tiler *p, const matmul *a, matmul_tiling *t, matmu
     if ((int64_t)t->down * t->across * t->r.batch >= p->profile->cores * 3 / 4)
         kiln_score(p, 1 + k.PRODUCER, "even these tiles keep the cores busy");
     return refusal;
+}
+
+/* Two of these share a core, and take a tenth longer than `large` for a column. But their last round may be
+   fuller. */
+static const char *square(kiln_tiler *p, const matmul *a, matmul_tiling *t, matmul_knobs k)
+{
+    const char *refusal = large(p, a, t, k);
+    if (refusal)
+        return refusal;
+    const int64_t cores = p->profile->cores, strips = t->down * t->r.batch, blocks = strips * t->across;
+    const int64_t large_rounds = kiln_ceil_div(strips * kiln_ceil_div(t->r.columns, LARGE_BN), cores);
+    if (!(p->profile->features & KILN_FEATURE_MATRIX16_F16))
+        kiln_score(p, -3, "without matrix units, a lane has too many sums");
+    else if (blocks > cores &&
+             2.2 * k.BN * (double)kiln_ceil_div(blocks, 2 * cores) < LARGE_BN * (double)large_rounds)
+        kiln_score(p, 2, "larger tiles would leave more cores idle in the last round");
+    return NULL;
 }
 
 /* Each block copies its factors into tiles, so the largest that give every core work are best. */
@@ -237,15 +260,21 @@ enum { NN = 0, TN = KILN_TRANS_A, NT = KILN_TRANS_B, LINE = 64 / sizeof(T) };
 
 /* As many stages as leave room for the results' way out. */
 #define FED_TILE(bn, stages, transposed) { 128, bn, 64, stages, transposed, WIDE_RUN, 256, true, 64 * (bn) }
-#define FED_kiln_f16 \
+#define SQUARE_TILE(transposed) { 128, 128, LINE, 2, transposed, WIDE_RUN, 128 }
+#define MORE_kiln_f16 \
     { KILN_KEY_DIMENSION_BASE + 6, \
       "fed", \
       large, \
       { FED_TILE(256, 3, NT), FED_TILE(256, 3, NN), FED_TILE(128, 5, NT) }, \
-      .isas = "sm_90" },
-#define FED_kiln_bf16 FED_kiln_f16
-#define FED_kiln_f32
-#define FED_kiln_any8
+      .isas = "sm_90" }, \
+        { KILN_KEY_DIMENSION_BASE + 7, \
+          "square", \
+          square, \
+          { SQUARE_TILE(NT), SQUARE_TILE(NN) }, \
+          .isas = "vulkan" },
+#define MORE_kiln_bf16 MORE_kiln_f16
+#define MORE_kiln_f32
+#define MORE_kiln_any8
 
 #define CPU_TILE(bm, bn, bk, transposed) { bm, bn, bk, 1, transposed, CPU_RUN }
 #define CACHED(bm, bn, bk) CPU_TILE(bm, bn, bk, NT), CPU_TILE(bm, bn, bk, NN)
@@ -263,8 +292,17 @@ KILN_VARIANTS(matmul, matmul_tiling, matmul_knobs, prepare) = {
       { TWO_WAYS(16, 64, 4 * LINE, 128) },
       .isas = "gpu,twin" },
     { KILN_KEY_DIMENSION_BASE + 2, "hopper", large, { LARGE(256) }, .isas = "sm_90" },
-    { KILN_KEY_DIMENSION_BASE + 3, "large", large, { LARGE(192) }, .isas = "gpu" },
+    { KILN_KEY_DIMENSION_BASE + 3,
+      "large",
+      large,
+      { LARGE(LARGE_BN) },
+      .isas = "vulkan,opencl,sm_80,sm_90,gfx908,gfx90a,gfx942,gfx950" },
+    { KILN_KEY_DIMENSION_BASE + 8,
+      "rdna",
+      large,
+      { TWO_WAYS(128, 128, LINE, 256) },
+      .isas = "gfx1030,gfx1100,gfx1201" },
     { KILN_KEY_DIMENSION_BASE + 4, "strided", strided, { { 32, 32, 32, 2, EITHER_WAY, 1, 128 } } },
     { KILN_KEY_DIMENSION_BASE + 5, "cached", cached, { KILN_BY_TYPE(CACHED_, T, f32) }, .isas = "cpu" },
-    KILN_BY_TYPE(FED_, T, f32)
+    KILN_BY_TYPE(MORE_, T, f32)
 };

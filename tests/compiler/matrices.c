@@ -14,21 +14,34 @@ static const char *first_match(const char *pattern)
     return path;
 }
 
-/* The file with this ending, of the one build that a large product of this type takes. */
-static const char *product_for(const char *target, const char *type, const char *ending)
+/* The file with this ending, of the one build that this line of shapes takes. */
+static const char *product_of(const char *target, const char *line, const char *ending)
 {
-    const char *folder = temp_path("%s_%s", target, type), *shapes = temp_path("shapes.txt");
-    const char *line = test_format("a=%s[4096,4096] b=%s[4096,4096] trans_b=1\n", type, type);
+    static int calls;
+    const char *folder = temp_path("product_%d", calls++), *shapes = temp_path("shapes.txt");
     write_file(shapes, line, strlen(line));
     succeeded(run_compiler(source_path("ops/matmul.c"), "--target", target, "--shapes", shapes, "--emit",
                            "bin", "-o", folder));
     return first_match(test_format("%s/*%s", folder, ending));
 }
 
+static const char *product_for(const char *target, const char *type, const char *ending)
+{
+    return product_of(target, test_format("a=%s[4096,4096] b=%s[4096,4096] trans_b=1", type, type), ending);
+}
+
 static void expect_all(const char *listing, const char *const *instructions)
 {
     for (; *instructions; instructions++)
         cr_expect(strstr(listing, *instructions) != NULL, "there is no %s", *instructions);
+}
+
+static int occurrences(const char *listing, const char *instruction)
+{
+    int count = 0;
+    for (const char *at = listing; (at = strstr(at, instruction)); at++)
+        count++;
+    return count;
 }
 
 Test(matrices, ampere_has_mma_sync_and_background_copies)
@@ -107,6 +120,24 @@ Test(matrices, vulkan_has_valid_cooperative_matrices)
         expect_all(succeeded(run_program(source_path(".deps/vulkan/bin/spirv-dis"), module)).out,
                    (const char *[]){ "OpCooperativeMatrixLoadKHR", "OpCooperativeMatrixMulAddKHR", NULL });
     }
+}
+
+/* A turn of the variant `square` has two steps along k, of 16 products each. */
+Test(matrices, on_vulkan_the_last_products_run_while_the_ring_is_filled)
+{
+    const char *binary =
+        product_of("vulkan", "a=f16[4096,4096] b=f16[256,4096] trans_b=1", "_matrices_fast.spv");
+    const char *listing = succeeded(run_program(source_path(".deps/vulkan/bin/spirv-dis"), binary)).out;
+    const char *barrier = strstr(strstr(listing, "OpCooperativeMatrixMulAdd"), "OpControlBarrier");
+    cr_expect_eq(occurrences(barrier, "OpCooperativeMatrixMulAdd"), 16);
+}
+
+Test(matrices, a_lane_loads_its_columns_bias_once_and_stores_its_sums_where_they_are)
+{
+    const char *shapes = "a=f16[4096,64] b=f16[4096,64] bias=f16[4096] trans_b=1";
+    const char *ptx = read_file(product_of("sm_90", shapes, "_fast.ptx"), NULL);
+    cr_expect_eq(occurrences(ptx, "ld.global.nc.v4"), 1);
+    cr_expect_eq(occurrences(ptx, "st.shared.v2"), 64, "the stores of the two parts were merged");
 }
 
 /* The count of copies that may still be in flight shows how far they run ahead. */

@@ -63,12 +63,10 @@ def plan_text(row: Row, target: str) -> str:
 
 
 def cases_of(row: Row, target: str, every_candidate: bool) -> list[str]:
-    """The profile `vulkan` has fewer cores than a large card, so it also gets what is chosen for that."""
+    """The profile `vulkan` cannot know the card's cores, on which the choice depends."""
     numbers = set[int]()
     if every_candidate or target == "vulkan":
         numbers = {c["number"] for c in explain(row, target)["candidates"] if c["applicable"] and not c["chosen"]}
-    if numbers and not every_candidate:
-        numbers &= {c["number"] for c in explain(row, CARD)["candidates"] if c["chosen"]}
     case = shlex.join(row.arguments)
     return [f"{case} # {row.name}", *(f"{case} --candidate {number}" for number in sorted(numbers))]
 
