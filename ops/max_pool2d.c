@@ -312,6 +312,16 @@ static const char *channels(kiln_tiler *p, const max_pool2d *a, pool_tiling *t, 
     return refusal;
 }
 
+/* Where the cores have lanes to spare, a call takes as long as one lane's work. */
+static const char *pairs(kiln_tiler *p, const max_pool2d *a, pool_tiling *t, pool_knobs k)
+{
+    if (a->y.count / WIDE <= (int64_t)p->profile->cores * k.LANES)
+        kiln_score(p, 1, "longer runs would leave lanes idle");
+    else
+        kiln_score(p, -1, "there is work for all lanes");
+    return channels(p, a, t, k);
+}
+
 static const char *cpu_rows(kiln_tiler *p, const max_pool2d *a, pool_tiling *t, pool_knobs k)
 {
     if (t->depth > 1)
@@ -361,5 +371,10 @@ KILN_VARIANTS(max_pool2d, pool_tiling, pool_knobs, prepare) = {
       { { 2, .STRIDE = 2 }, { 3, .STRIDE = 2 }, { 0, .STRIDE = 1 } },
       .isas = "cpu" },
     { KILN_KEY_DIMENSION_BASE + 3, "cpu_channels", cpu_channels, .isas = "cpu" },
+    { KILN_KEY_DIMENSION_BASE + 4,
+      "pairs",
+      pairs,
+      { { 2, 2, 256, 256 }, { 3, 2, 256, 256 } },
+      .isas = "gpu,twin" },
     { KILN_KEY_SIMT, "windows", windows, { { .RUNS = 128, .LANES = 128 } } },
 };
