@@ -104,7 +104,7 @@ const char *llvm_compile(const llvm_target *target, const kiln_profile *profile,
     if (!l.failure)
         *object = generate(&l, machine, target->text_only ? LLVMAssemblyFile : LLVMObjectFile);
     if (!l.failure && assembly)
-        *assembly = target->text_only ? object->data : generate(&l, machine, LLVMAssemblyFile).data;
+        *assembly = generate(&l, machine, LLVMAssemblyFile).data;
 
     LLVMDisposeModule(l.module);
     LLVMContextDispose(l.context);

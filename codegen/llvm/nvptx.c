@@ -225,11 +225,14 @@ static const char *emit(ir_kernel *kernel, const kiln_profile *profile, bool wan
         *at = *at & 0x80 ? '_' : *at;
     *out = (backend_output){ .entry = kernel->name = name };
     blob text = { 0 };
-    const char *failure = llvm_compile(&nvptx, profile, hopper ? "+ptx80" : "+ptx78", kernel, &text,
-                                       want_assembly ? &out->assembly : NULL);
+    const char *failure = llvm_compile(&nvptx, profile, hopper ? "+ptx80" : "+ptx78", kernel, &text, NULL);
+    if (failure)
+        return failure;
+    text = nvptx_guard_narrow_stores(kernel->arena, text);
     out->code = text.data;
     out->code_bytes = text.bytes;
-    return failure;
+    out->assembly = want_assembly ? text.data : NULL;
+    return NULL;
 }
 
 const backend nvptx_backend = { "ptx", emit };

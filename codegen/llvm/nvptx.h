@@ -10,7 +10,9 @@ LLVMValueRef nvptx_lower_matrix(llvm_lowering *l, const ir_inst *inst);
 LLVMValueRef nvptx_lower_memory(llvm_lowering *l, const ir_inst *inst);
 LLVMValueRef nvptx_lower_producer(llvm_lowering *l, const ir_inst *inst);
 
+/* These two avoid faults of NVIDIA's assembler. */
 void nvptx_hide_negations(llvm_lowering *l);
+blob nvptx_guard_narrow_stores(kiln_arena *arena, blob ptx);
 
 /* The second parameter of a kernel with a producer has one for each view. */
 enum { NVPTX_TENSOR_MAP_BYTES = 128 };

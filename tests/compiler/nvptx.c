@@ -100,3 +100,19 @@ Test(nvptx, no_negation_goes_straight_into_a_signed_minimum)
     cr_expect(strncmp(negation, "sub", 3) == 0 || strstr(negation, "add.s32") < strstr(negation, "min.s32"),
               "%s", negation);
 }
+
+Test(nvptx, a_float_becomes_plain_bits_before_its_low_bits_are_stored)
+{
+    succeeded(run_compiler(source_path("tests/golden/random/mended.c"), "-I", source_path("."), "--target",
+                           "sm_90", "--emit", "bin", "-o", temp_path(".")));
+    const char *ptx = read_file(temp_path("sm_90_low_bits_of_a_float_K1_LANES32_fast.ptx"), NULL);
+    const char *const stores[] = { "st.global.b8", "st.global.b16" };
+    for (size_t i = 0; i < TEST_COUNT(stores); i++) {
+        const char *store = strstr(ptx, stores[i]);
+        cr_assert_not_null(store);
+        const char *source = strstr(store, "], ") + 3;
+        const int length = (int)strcspn(source, ";");
+        expect_contains(
+            ptx, test_format("mov.b32 \t%.*s, %.*s;\n\t%s", length, source, length, source, stores[i]));
+    }
+}

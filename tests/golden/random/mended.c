@@ -91,6 +91,15 @@ KERNEL(negation_among_three, 1)
     }
 }
 
+/* NVIDIA's assembler stored these floats converted to integers. */
+KERNEL(low_bits_of_a_float, 1)
+{
+    tile_each(i, 32) {
+        y_u8[7 * i] = (uint8_t)kiln_float_bits((float)x_i16[i] + 0.125f);
+        y_i16[7 * i] = (int16_t)kiln_float_bits((float)x_i16[32 + i] + 0.375f);
+    }
+}
+
 /* NVIDIA's Vulkan driver multiplied by -2^31. */
 KERNEL(signed_word_shifted_by_31, 3)
 {
@@ -136,6 +145,7 @@ VARIANTS = {
     RUN(unsigned_division_of_a_negative, 32, 1),
     RUN(low_word_of_a_conversion, 32, 1),
     RUN(negation_among_three, 32, 1),
+    RUN(low_bits_of_a_float, 32, 1),
     RUN(signed_word_shifted_by_31, 32, 1),
     RUN(product_with_a_lowest_bit, 32, 1),
     RUN(divisions_in_a_branch, 64, 1),
