@@ -2,13 +2,9 @@
 #ifndef KILN_SUBPROCESS_H
 #define KILN_SUBPROCESS_H
 
+#include "codegen/blob.h"
 #include "codegen/support.h"
 #include "tiling/manifest.h"
-
-typedef struct {
-    const void *data;
-    size_t bytes;
-} blob;
 
 typedef struct {
     kiln_arena *arena;

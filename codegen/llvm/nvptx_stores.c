@@ -73,10 +73,8 @@ static void move_wider_floats(const guard *g, const char *store)
 
 blob nvptx_guard_narrow_stores(kiln_arena *arena, blob ptx)
 {
-    char *text = NULL;
-    size_t bytes = 0;
-    const guard g = { NEW(arena, bool, ptx.bytes), ptx.bytes, open_memstream(&text, &bytes) };
-    must_succeed(g.out);
+    text_capture guarded;
+    const guard g = { NEW(arena, bool, ptx.bytes), ptx.bytes, capture_begin(&guarded) };
     for (const char *line = ptx.data; *line; line = next_line(line))
         if (is_one_float(type_of(opcode_of(line))))
             mark_results(&g, opcode_of(line));
@@ -85,8 +83,5 @@ blob nvptx_guard_narrow_stores(kiln_arena *arena, blob ptx)
             move_wider_floats(&g, opcode_of(line));
         fwrite(line, 1, (size_t)(next_line(line) - line), g.out);
     }
-    must_succeed(fclose(g.out) == 0);
-    const blob guarded = { must_format(arena, "%s", text), bytes };
-    free(text);
-    return guarded;
+    return capture_end(&guarded, arena);
 }

@@ -1,7 +1,6 @@
+#include "codegen/blob.h"
 #include "codegen/cpu/cpu.h"
 #include "codegen/passes/passes.h"
-
-#include <stdlib.h>
 
 enum { DEFAULT_LANES = 256, MOST_ROUNDS = 6 };
 
@@ -65,19 +64,12 @@ static const pass cpu_passes[] = {
 static const char *report_fault(ir_kernel *kernel, const char *pass, const ir_inst *culprit,
                                 const char *complaint)
 {
-    char *dump = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&dump, &size);
-    if (out) {
-        ir_print(out, kernel, culprit, complaint);
-        fclose(out);
-    }
-    const char *report =
-        must_format(kernel->arena, "%s%s:%d: a fault in Kiln, after %s: %s", dump ? dump : "",
-                    culprit->position.file ? culprit->position.file : kernel->name, culprit->position.line,
-                    pass, complaint);
-    free(dump);
-    return report;
+    text_capture dump;
+    ir_print(capture_begin(&dump), kernel, culprit, complaint);
+    return must_format(kernel->arena, "%s%s:%d: a fault in Kiln, after %s: %s",
+                       (const char *)capture_end(&dump, kernel->arena).data,
+                       culprit->position.file ? culprit->position.file : kernel->name, culprit->position.line,
+                       pass, complaint);
 }
 
 const char *lower_kernel(ir_kernel *kernel, const lowering_options *options)

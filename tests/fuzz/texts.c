@@ -1,8 +1,8 @@
 /* Any text from an operator's file must stay text: in a comment of the generated header, and in JSON. */
+#include "codegen/blob.h"
 #include "codegen/package/header.h"
 #include "tests/fuzz/parsers.h"
 #include "tools/cli/json.h"
-#include "tools/compiler/outputs.h"
 
 #include <locale.h>
 #include <stdlib.h>

@@ -3,7 +3,7 @@
  */
 #include "tools/compiler/depfile.h"
 
-#include "tools/compiler/outputs.h"
+#include "codegen/blob.h"
 
 #include <string.h>
 

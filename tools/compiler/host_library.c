@@ -3,8 +3,8 @@
    that the compiler has loaded. */
 #include "tools/compiler/host_library.h"
 
+#include "codegen/blob.h"
 #include "runtime/jit/jit.h"
-#include "tools/compiler/outputs.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -117,33 +117,3 @@ const char *publish_outputs(output_files files, kiln_arena *arena)
     sigprocmask(SIG_SETMASK, &before, NULL);
     return failure;
 }
-
-static _Noreturn void out_of_memory(void)
-{
-    fputs("kiln: the compiler ran out of memory\n", stderr);
-    _Exit(1);
-}
-
-FILE *capture_begin(text_capture *capture)
-{
-    capture->stream = open_memstream(&capture->text, &capture->bytes);
-    if (!capture->stream)
-        out_of_memory();
-    return capture->stream;
-}
-
-blob capture_end(text_capture *capture, kiln_arena *arena)
-{
-    if (ferror(capture->stream) || fclose(capture->stream))
-        out_of_memory();
-    blob text = copy_blob((blob){ capture->text, capture->bytes }, arena);
-    free(capture->text);
-    return text;
-}
-
-blob copy_blob(blob original, kiln_arena *arena)
-{
-    if (original.bytes)
-        original.data = memcpy(must_alloc(arena, original.bytes, 1), original.data, original.bytes);
-    return original;
-}
