@@ -209,8 +209,8 @@ static const char *large(kiln_tiler *p, const matmul *a, matmul_tiling *t, matmu
     return refusal;
 }
 
-/* Two of these share a core, and take a tenth longer than `large` for a column. But their last round may be
-   fuller. */
+/* Two of these share a core, and take a fiftieth longer than `large` for a column. But their last round may
+   be fuller. */
 static const char *square(kiln_tiler *p, const matmul *a, matmul_tiling *t, matmul_knobs k)
 {
     const char *refusal = large(p, a, t, k);
@@ -221,7 +221,7 @@ static const char *square(kiln_tiler *p, const matmul *a, matmul_tiling *t, matm
     if (!(p->profile->features & KILN_FEATURE_MATRIX16_F16))
         kiln_score(p, -3, "without matrix units, a lane has too many sums");
     else if (blocks > cores &&
-             2.2 * k.BN * (double)kiln_ceil_div(blocks, 2 * cores) < LARGE_BN * (double)large_rounds)
+             2.04 * k.BN * (double)kiln_ceil_div(blocks, 2 * cores) < LARGE_BN * (double)large_rounds)
         kiln_score(p, 2, "larger tiles would leave more cores idle in the last round");
     return NULL;
 }

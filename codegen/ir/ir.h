@@ -76,7 +76,7 @@ enum {
 };
 
 /* The imm of a cooperative MATRIX_LOAD, and of MATRIX_SYNC. */
-enum { IR_COLUMN_MAJOR = 1, IR_SECOND_FACTOR = 2, IR_AS_SUMS = 4 };
+enum { IR_COLUMN_MAJOR = 1, IR_SECOND_FACTOR = 2 };
 enum { IR_SYNC_START = -1, IR_SYNC_NOTHING = -2, IR_SYNC_DRAIN = -3 };
 
 /* The imm of a BATON. */
@@ -126,6 +126,7 @@ typedef struct {
     bool of_tiles; /* some tile in registers has this axis, so a loop along it must be unrolled */
     bool of_block; /* false for an EACH that a lane runs by itself, within one turn of another */
     int group_shift, group_bits, group_stride;
+    bool twisted; /* bits 0 and 2 of the first field change places */
 } ir_layout;
 
 typedef struct {
@@ -144,6 +145,7 @@ typedef struct {
     /* Its form in shared memory; see passes/shared_tiles.c. */
     int64_t shared_offset; /* in 32-bit words */
     bool placed;           /* that is settled, within the kernel's reserved_words */
+    bool is_room;          /* each subgroup keeps to its own equal share of the rows; see MMA_PROBE */
     bool packed;           /* narrow elements share words; for a pinned tile, also in registers */
     int64_t pitch;         /* in elements; 0 for the last extent */
     int swizzle;           /* in bytes; 0 for none */

@@ -16,10 +16,11 @@
     { UNIT_WMMA, " gfx1100 ", 0, factor, true, 32, 16, 16, 16, { 1, 0, 4 }, { 1, 4, 1 }, { 8, 0, 0 }, name }
 #define RDNA4(factor, name) \
     { UNIT_WMMA, " gfx1201 ", 0, factor, true, 32, 16, 16, 16, { 1, 0, 4 }, { 8, 4, 1 }, { 8, 4, 1 }, name }
+#define VULKAN(feature, factor, subgroup, side, k, ...) \
+    { UNIT_COOPERATIVE, " vulkan ", feature, factor, false, subgroup, side, side, k, __VA_ARGS__ }
+/* These guess NVIDIA's layout. */
 #define VULKAN16(feature, factor, k) \
-    { UNIT_COOPERATIVE, " vulkan ", feature, factor, false, 32, 16, 16, k, { 1, 1, 4 }, { 8, 0, 1 } }
-#define VULKAN8(feature, factor) \
-    { UNIT_COOPERATIVE, " vulkan ", feature, factor, false, 8, 8, 8, 8, { 1, 0, 3 }, { 8, 0, 0 } }
+    VULKAN(feature, factor, 32, 16, k, { 1, 2, 3 }, { 2, 0, 2 }, { (k) / 8, 0, 2 })
 
 #define CDNA " gfx908 gfx90a gfx942 gfx950 "
 
@@ -47,8 +48,9 @@ static const matrix_unit units[] = {
     VULKAN16(KILN_FEATURE_MATRIX16_F16, KILN_F16, 16),
     VULKAN16(KILN_FEATURE_MATRIX16_BF16, KILN_BF16, 16),
     VULKAN16(KILN_FEATURE_MATRIX16_S8, KILN_S8, 32),
-    VULKAN8(KILN_FEATURE_MATRIX8_F16, KILN_F16),
-    VULKAN8(KILN_FEATURE_MATRIX8_S8, KILN_S8),
+    /* On lavapipe a lane has a column. The first of these guesses wrong, so that the tests go both ways. */
+    VULKAN(KILN_FEATURE_MATRIX8_F16, KILN_F16, 8, 8, 8, { 1, 0, 3 }, { 8, 0, 0 }, { 8, 0, 0 }),
+    VULKAN(KILN_FEATURE_MATRIX8_S8, KILN_S8, 8, 8, 8, { 1, 0, 0 }, { 1, 0, 3 }, { 8, 0, 0 }),
 };
 
 const matrix_unit *matrix_unit_at(size_t index)

@@ -27,7 +27,7 @@ typedef struct {
     bool takes_unsigned; /* u8 where the factor is s8 */
     int subgroup, m, n, k;
     /* Where the sums' rows and columns lie. Each factor has its other axis as `rows`, and k as `depth`.
-       A cooperative matrix lies so once it has been through shared memory. */
+       For a cooperative matrix this is a guess, which the kernel checks; see passes/fragment_lanes.c. */
     lane_field rows, columns, depth;
     const char *name; /* for its back end */
 } matrix_unit;

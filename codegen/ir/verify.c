@@ -94,9 +94,16 @@ static bool types_fit(const ir_inst *inst, bool lane_stage)
         return inst->var->pinned && inst->source->pinned && inst->var->element == inst->source->element;
     case IR_MATRIX_LOAD:
     case IR_MATRIX_MULTIPLY:
-    case IR_MATRIX_STORE:
+    case IR_MATRIX_GET:
+    case IR_MATRIX_SET:
     case IR_MATRIX_SCALE:
+    case IR_MATRIX_STORE:
+    case IR_MATRIX_WORD:
+    case IR_MATRIX_JOIN:
+    case IR_MATRIX_VOTE:
     case IR_MATRIX_SYNC: return inst->unit;
+    case IR_MMA_FINISH:
+    case IR_MMA_HOLD: return operands_are(inst, 0, inst->arg_count, IR_BOOL);
     case IR_MMA:
         return inst->var->rank == 2 && inst->source && inst->other && operands_are(inst, 0, 2, IR_I32);
     default: break;

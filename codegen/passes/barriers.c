@@ -27,8 +27,12 @@ static effect shared_effect(const planner *p, const ir_inst *inst)
     return is_private ? (effect){ 0 } : effect_of(p->kernel, inst);
 }
 
+/* A subgroup has the same words of two rooms in one place, and orders its own accesses to them. */
 static bool overlap(const ir_var *a, const ir_var *b)
 {
+    if (a->is_room && b->is_room && a->shared_offset == b->shared_offset &&
+        shared_words_in(a) == shared_words_in(b))
+        return false;
     return a->shared_offset < b->shared_offset + shared_words_in(b) &&
            b->shared_offset < a->shared_offset + shared_words_in(a);
 }

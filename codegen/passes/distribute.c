@@ -111,8 +111,11 @@ static ir_inst *declare(ir_builder *b, const ir_var *old)
     if (elements_per_register(old) > 1)
         var.element = KILN_U32;
     var.extents[0] /= elements_per_register(old);
-    if ((var.fragments = old->fragments))
-        var.extents[0] /= old->fragments->columns.run;
+    const matrix_unit *unit = var.fragments = old->fragments;
+    if (unit)
+        var.extents[0] = (old->extents[0] >> old->axes[0]->group_bits) / unit->m *
+                         (old->extents[1] >> old->axes[1]->group_bits) /
+                         (old->element == unit->factor ? unit->k : unit->n);
     ir_declare(b, var);
     return b->block->last;
 }
@@ -371,7 +374,10 @@ static void build_for_all(distributor *d, const ir_inst *old, turns ts)
         build_product(&d->l, old, new_var(d, ts.at[0], old->var),
                       old->source->shared ? NULL : new_var(d, ts.at[0], old->source), places);
     } else if (old->op == IR_MMA_FINISH || old->op == IR_MMA_HOLD || old->op == IR_MMA_SCALE) {
-        tend_product(&d->l, old, new_var(d, ts.at[0], old->var), new_var(d, ts.at[0], old->source));
+        tend_product(&d->l, old, new_var(d, ts.at[0], old->var), new_var(d, ts.at[0], old->source),
+                     old->arg_count ? *value_slot(ts.at[0], old->args[0]) : NULL);
+    } else if (old->op == IR_MMA_PROBE) {
+        *value_slot(ts.at[0], old) = probe_fragments(&d->l, old);
     } else if (old->var) {
         (old->var->shared ? build_shared_access : build_packed_access)(d, old, ts);
     } else if (old->op == IR_WHILE) {

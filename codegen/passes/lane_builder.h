@@ -7,17 +7,11 @@
 enum { MOST_WORDS = 4, MOST_WIDTH = 16 }; /* of one access, and its elements */
 
 typedef struct {
-    const ir_var *tile;
-    ir_inst **fragments; /* by step along k, and then by block of rows */
-} held_factor;
-
-typedef struct {
     ir_builder b;
     ir_inst *lane, *subgroup_size;
     bool has_shuffles;
     ir_slot *pool;
     int64_t tile_words; /* the pool's words after these are for exchanges between subgroups */
-    KILN_LIST(held_factor) held;
 } lane_builder;
 
 /* lane_memory.c */
@@ -59,7 +53,11 @@ void build_reduce(lane_builder *l, const ir_inst *old, ir_var *result, ir_var *s
 ir_inst *build_scan(lane_builder *l, const ir_inst *old, ir_var *result, ir_var *source);
 /* `a` is NULL if that factor is in shared memory. */
 void build_product(lane_builder *l, const ir_inst *old, ir_var *sums, ir_var *a, ir_inst *const *ring_places);
-/* MMA_FINISH, MMA_HOLD or MMA_SCALE. */
-void tend_product(lane_builder *l, const ir_inst *old, ir_var *sums, ir_var *source);
+/* MMA_FINISH, MMA_HOLD or MMA_SCALE. `probe` is its operand, or NULL. */
+void tend_product(lane_builder *l, const ir_inst *old, ir_var *sums, ir_var *source, ir_inst *probe);
+
+/* fragment_lanes.c */
+
+ir_inst *probe_fragments(lane_builder *l, const ir_inst *old);
 
 #endif

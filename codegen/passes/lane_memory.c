@@ -12,7 +12,13 @@ ir_inst *lane_bits(lane_builder *l, int shift, int bits)
 ir_inst *index_of_register(lane_builder *l, const ir_layout *axis, int64_t reg)
 {
     ir_builder *b = &l->b;
-    ir_inst *position = ir_with(b, IR_MUL, lane_bits(l, axis->lane_shift, axis->lane_bits), axis->run);
+    ir_inst *field = lane_bits(l, axis->lane_shift, axis->lane_bits);
+    if (axis->twisted) {
+        ir_inst *differ = ir_with(b, IR_AND, ir_binary(b, IR_XOR, field, ir_with(b, IR_LSHR, field, 2)), 1);
+        field = ir_with(b, IR_AND, ir_binary(b, IR_XOR, field, ir_with(b, IR_MUL, differ, 5)),
+                        (1 << axis->lane_bits) - 1);
+    }
+    ir_inst *position = ir_with(b, IR_MUL, field, axis->run);
     int64_t rest = (reg / axis->run * axis->run << axis->lane_bits) + reg % axis->run,
             stride = axis->group_stride;
     if (axis->group_bits) {

@@ -58,15 +58,15 @@ void build_product(lane_builder *l, const ir_inst *old, ir_var *sums, ir_var *a,
         multiply_pieces(&p);
 }
 
-void tend_product(lane_builder *l, const ir_inst *old, ir_var *sums, ir_var *source)
+void tend_product(lane_builder *l, const ir_inst *old, ir_var *sums, ir_var *source, ir_inst *probe)
 {
     product p = describe(l, old, sums);
-    if (old->op == IR_MMA_HOLD)
+    if (probe)
+        convert_fragments(&p, source, probe);
+    else if (old->op == IR_MMA_HOLD)
         hold_fragments(&p);
     else if (old->op == IR_MMA_SCALE)
-        scale_fragments(&p);
-    else if (p.unit->kind == UNIT_COOPERATIVE)
-        take_fragments(&p, source);
+        scale_fragments(&p, source);
     else
         sync_sums(&p, IR_SYNC_DRAIN);
 }

@@ -68,10 +68,16 @@ void sync_sums(const product *p, int64_t how);
 
 /* product_fragments.c */
 
+ir_inst *get_fragment(const product *p, ir_var *fragments, int64_t number);
+void set_fragment(const product *p, ir_var *fragments, int64_t number, ir_inst *matrix);
 void multiply_fragments(const product *p);
 void hold_fragments(product *p);
-void scale_fragments(const product *p);
-void take_fragments(const product *p, ir_var *fragments);
+void scale_fragments(const product *p, ir_var *scales);
+
+/* fragment_lanes.c */
+
+/* From `source` to p->sums, of which one is fragments and the other registers. */
+void convert_fragments(const product *p, ir_var *source, ir_inst *probe);
 
 /* product_scalars.c */
 

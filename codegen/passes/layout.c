@@ -284,6 +284,23 @@ static void pad_against_conflicts(const layouts *l, const tile *t)
     }
 }
 
+/* Eight lanes store 16 bytes each at once. If that makes two padded rows, they must be four apart to lie in
+   different banks. Products of wider factors wait for their arithmetic instead. */
+static void twist_against_conflicts(const layouts *l, const tile *t)
+{
+    const ir_var *var = t->var;
+    if (!var->shared || shared_bytes_of(var) >= 4 || !var->pitch || var->is_room ||
+        var->extents[var->rank - 1] * shared_bytes_of(var) != 64)
+        return;
+    for (uint32_t a = 0; a < t->accesses.count; a++) {
+        const ir_inst *access = t->accesses.at[a], *row = access->args[var->rank - 2];
+        axis *class = access->op == IR_SET && row->op == IR_EACH ? root_of(l->loop_axes[row->id]) : NULL;
+        if (class && !class->fixed && !class->scanned && class->layout.run == 1 &&
+            class->layout.lane_shift == 2 && class->layout.lane_bits >= 3)
+            class->layout.twisted = true;
+    }
+}
+
 static void record(layouts *l)
 {
     for (uint32_t i = 0; i < l->loops.count; i++)
@@ -292,8 +309,10 @@ static void record(layouts *l)
         const tile *t = &l->tiles[v];
         for (int d = 0; t->var && !t->var->shared && d < t->var->rank; d++)
             t->var->axes[d] = &root_of(&t->axes[d])->layout;
-        if (t->var)
+        if (t->var) {
             pad_against_conflicts(l, t);
+            twist_against_conflicts(l, t);
+        }
         if (t->var && !t->var->pinned)
             describe(l->kernel, t);
         else if (t->var && registers_of(t) > MOST_PINNED_REGISTERS)

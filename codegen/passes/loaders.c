@@ -158,11 +158,14 @@ static int64_t bytes_beside(const planner *p, const pipeline *pl)
             u->unfinished |= inst->id >= pl->loop->id;
         }
     }
-    int64_t bytes = 4 * p->kernel->reserved_words;
+    int64_t bytes = 4 * p->kernel->reserved_words, largest_room = 0;
     for (const usage *u = usages; u < usages + p->kernel->var_count; u++)
-        if (u->shared && !u->shared->placed && u->begun && u->unfinished && !is_ring(pl, u->shared))
-            bytes += 4 * shared_words_in(u->shared);
-    return bytes;
+        if (u->shared && !u->shared->placed && u->begun && u->unfinished && !is_ring(pl, u->shared)) {
+            const int64_t own = 4 * shared_words_in(u->shared);
+            largest_room = u->shared->is_room ? max64(largest_room, own) : largest_room;
+            bytes += u->shared->is_room ? 0 : own;
+        }
+    return bytes + largest_room;
 }
 
 /* A guess, since the layouts are not known yet. Through registers, more than one turn is worth its code only

@@ -32,6 +32,8 @@ void allocate_shared(ir_kernel *kernel, const lowering_options *options);
 void insert_barriers(ir_kernel *kernel, const lowering_options *options);
 /* From the block's program to a lane's. */
 void distribute(ir_kernel *kernel, const lowering_options *options);
+/* A loop that converts cooperative matrices is built apart for devices where that is direct. */
+void unswitch_loops(ir_kernel *kernel, const lowering_options *options);
 void hoist_invariants(ir_kernel *kernel, const lowering_options *options);
 /* The last cooperative products of a pipeline's turn move past its barrier. */
 void overlap_products(ir_kernel *kernel, const lowering_options *options);

@@ -36,6 +36,7 @@ static const pass gpu_passes[] = {
     { "allocate_shared", allocate_shared },
     { "insert_barriers", insert_barriers },
     { "distribute", distribute },
+    { "unswitch_loops", unswitch_loops },
     { "optimise", optimise },
     { "hoist_invariants", hoist_invariants },
     { "overlap_products", overlap_products },

@@ -45,9 +45,9 @@ const ir_var *row_scales_in(const ir_inst *nest, const ir_var *sums)
     return NULL;
 }
 
-static bool is_zero_before(const ir_inst *loop, const ir_var *sums)
+bool is_zero_before(const ir_inst *statement, const ir_var *sums)
 {
-    const ir_inst *last = loop->previous;
+    const ir_inst *last = statement->previous;
     while (last && !first_to_touch(last, sums))
         last = last->previous;
     const ir_inst *set = last ? whole_assignment(last, sums) : NULL;
@@ -89,8 +89,11 @@ static bool changes(const ir_inst *loop, const ir_var *tile)
 const ir_inst *span_of_factor(const ir_inst *mma)
 {
     const ir_inst *span = NULL;
-    for (const ir_inst *around = mma->parent->owner; around && !changes(around, mma->source);
-         around = around->parent->owner)
-        span = around->op == IR_IF ? span : around;
+    for (const ir_inst *around = mma->parent->owner; around; around = around->parent->owner)
+        if (!changes(around, mma->source))
+            span = around->op == IR_IF ? span : around;
+        else if (around->op == IR_FOR &&
+                 around->imm > 1) /* it may become a ring, which only an MMA can read */
+            return NULL;
     return span;
 }

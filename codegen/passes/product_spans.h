@@ -13,4 +13,7 @@ const ir_var *row_scales_in(const ir_inst *nest, const ir_var *sums);
 /* The outermost loop around the MMA that leaves its first factor as it is, or NULL. */
 const ir_inst *span_of_factor(const ir_inst *mma);
 
+/* Whether the last thing to touch the tile, in the statement's own block, filled it with zeros. */
+bool is_zero_before(const ir_inst *statement, const ir_var *sums);
+
 #endif

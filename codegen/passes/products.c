@@ -7,6 +7,7 @@
 #include "codegen/ir/rewrite.h"
 #include "codegen/passes/passes.h"
 #include "codegen/passes/product_spans.h"
+#include "codegen/passes/product_tiles.h"
 
 #include <string.h>
 
@@ -115,8 +116,8 @@ static bool comes_from_memory(const ir_kernel *kernel, const ir_var *tile)
 static bool takes_a_from_registers(const planner *p, const product *it)
 {
     const matrix_unit *unit = it->unit;
-    return p->several && unit && unit->kind != UNIT_COOPERATIVE && !(it->mma->imm & IR_TRANS_A) &&
-           it->columns.group_bits == 0 && memcmp(&unit->depth, &unit->columns, sizeof unit->depth) == 0 &&
+    return p->several && unit && !(it->mma->imm & IR_TRANS_A) && it->columns.group_bits == 0 &&
+           memcmp(&unit->depth, &unit->columns, sizeof unit->depth) == 0 &&
            !comes_from_memory(p->r.b.kernel, it->mma->source);
 }
 
@@ -150,37 +151,11 @@ static void plan(planner *p, product *it)
         ;
     (it->unit ? lay_out_for_unit : lay_out_for_scalars)(p, it);
     it->span = span_of_sums(it->mma, is_of_kind(it, UNIT_COOPERATIVE));
-    it->a_span = can_hold_a(it) ? span_of_factor(it->mma) : NULL;
     it->a_in_registers = takes_a_from_registers(p, it);
+    it->a_span = can_hold_a(it) && !it->a_in_registers ? span_of_factor(it->mma) : NULL;
     if (!it->a_in_registers)
         place_factor(it->mma->source, it->unit);
     place_factor(it->mma->other, it->unit);
-}
-
-static ir_var *declare_laid_out(ir_builder *b, const ir_var *like, ir_layout rows, ir_layout columns)
-{
-    ir_layout *axes = NEW(b->kernel->arena, ir_layout, 2);
-    axes[0] = rows;
-    axes[1] = columns;
-    return ir_declare(b, (ir_var){ .name = like->name,
-                                   .element = like->element,
-                                   .rank = 2,
-                                   .extents = { rows.extent, columns.extent },
-                                   .pinned = true,
-                                   .axes = { &axes[0], &axes[1] } });
-}
-
-static void copy_matrix(ir_builder *b, ir_var *to, ir_var *from, bool adding)
-{
-    ir_inst *at[2];
-    for (int axis = 0; axis < 2; axis++)
-        at[axis] = ir_turn(b, ir_begin(b, IR_EACH, ir_i32(b, to->extents[axis])));
-    ir_inst *value = ir_get(b, from, at);
-    if (adding)
-        value = ir_binary(b, to->element == KILN_F32 ? IR_FADD : IR_ADD, ir_get(b, to, at), value);
-    ir_set(b, to, at, value);
-    ir_end(b);
-    ir_end(b);
 }
 
 /* Cooperative matrices start at zero, and what they gather is added to the user's tile at the end. */
@@ -198,23 +173,15 @@ static void close_sums(planner *p, const product *it)
 {
     ir_builder *b = &p->r.b;
     ir_var *own = p->r.vars[it->mma->var->id];
-    ir_inst finish = { .op = IR_MMA_FINISH, .unit = it->unit, .var = it->sums, .source = it->sums };
-    if (is_of_kind(it, UNIT_COOPERATIVE)) {
-        const matrix_unit *unit = it->unit;
-        finish.var = declare_laid_out(b, own, it->rows, it->columns);
-        finish.other = ir_declare(
-            b, (ir_var){ .name = "fragments",
-                         .element = own->element,
-                         .rank = 2,
-                         .extents = { (int64_t)b->kernel->lanes / unit->subgroup * unit->m, unit->n },
-                         .shared = true,
-                         .pitch = unit->n + 4 });
-        ir_build(b, &finish, 0, NULL);
-    } else if (is_of_kind(it, UNIT_WARP_GROUP) && it->span != it->mma) {
-        ir_build(b, &finish, 0, NULL);
+    if (is_of_kind(it, UNIT_COOPERATIVE))
+        return copy_matrix(b, own, convert_tile(b, it->unit, it->sums),
+                           !is_zero_before(it->span, it->mma->var));
+    if (is_of_kind(it, UNIT_WARP_GROUP) && it->span != it->mma) {
+        ir_build(b, &(ir_inst){ .op = IR_MMA_FINISH, .unit = it->unit, .var = it->sums, .source = it->sums },
+                 0, NULL);
         ir_build(b, &(ir_inst){ .op = IR_BARRIER }, 0, NULL); /* only now are the factors free */
     }
-    copy_matrix(b, own, finish.var, is_of_kind(it, UNIT_COOPERATIVE));
+    copy_matrix(b, own, it->sums, false);
 }
 
 static void hold_a(planner *p, product *it)
@@ -222,6 +189,7 @@ static void hold_a(planner *p, product *it)
     ir_builder *b = &p->r.b;
     ir_var *own = p->r.vars[it->mma->source->id];
     it->held_a = declare_laid_out(b, own, it->rows, unit_axis(own->extents[1], it->unit->columns, 0, 0, 0));
+    it->held_a->fragments = it->unit;
     ir_build(b,
              &(ir_inst){
                  .op = IR_MMA_HOLD, .unit = it->unit, .var = it->held_a, .source = it->held_a, .other = own },
@@ -232,18 +200,12 @@ static void hold_a(planner *p, product *it)
 static void scale_rows(planner *p, const product *it, const ir_var *scales)
 {
     ir_builder *b = &p->r.b;
-    ir_var *shared = ir_declare(b, (ir_var){ .name = scales->name,
-                                             .element = KILN_F32,
-                                             .rank = 1,
-                                             .extents = { it->rows.extent },
-                                             .shared = true });
-    ir_inst *row = ir_turn(b, ir_begin(b, IR_EACH, ir_i32(b, it->rows.extent)));
-    ir_set(b, shared, &row, ir_get(b, p->r.vars[scales->id], &row));
-    ir_end(b);
-    ir_build(b,
-             &(ir_inst){
-                 .op = IR_MMA_SCALE, .unit = it->unit, .var = it->sums, .source = it->sums, .other = shared },
-             0, NULL);
+    ir_layout columns = it->columns;
+    columns.extent = it->unit->n << columns.group_bits;
+    ir_var *wide = declare_laid_out(b, it->sums, it->rows, columns);
+    copy_matrix(b, wide, p->r.vars[scales->id], false);
+    wide = convert_tile(b, it->unit, wide);
+    ir_build(b, &(ir_inst){ .op = IR_MMA_SCALE, .unit = it->unit, .var = it->sums, .source = wide }, 0, NULL);
 }
 
 static void multiply(planner *p, const product *it)
@@ -260,6 +222,8 @@ static void multiply(planner *p, const product *it)
         model.source =
             declare_laid_out(b, own, it->rows, unit_axis(own->extents[1], it->unit->depth, 0, 0, 0));
         copy_matrix(b, model.source, own, false);
+        if (is_of_kind(it, UNIT_COOPERATIVE))
+            model.source = convert_tile(b, it->unit, model.source);
     }
     ir_build(b, &model, IR_ARGS(ir_i32(b, 0), ir_i32(b, 0)));
 }

@@ -220,8 +220,13 @@ static spv_id write_inst(writer *w, const ir_inst *inst)
     case IR_SUBGROUP_BARRIER: barrier(w, SpvScopeSubgroup, false); return 0;
     case IR_MATRIX_LOAD:
     case IR_MATRIX_MULTIPLY:
+    case IR_MATRIX_GET:
+    case IR_MATRIX_SET:
     case IR_MATRIX_SCALE:
-    case IR_MATRIX_STORE: return spv_write_matrix(w, inst);
+    case IR_MATRIX_STORE:
+    case IR_MATRIX_WORD:
+    case IR_MATRIX_JOIN:
+    case IR_MATRIX_VOTE: return spv_write_matrix(w, inst);
     case IR_IF: write_if(w, inst); return 0;
     case IR_FOR:
     case IR_WHILE: write_loop(w, inst); return 0;

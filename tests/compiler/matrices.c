@@ -15,14 +15,19 @@ static const char *first_match(const char *pattern)
 }
 
 /* The file with this ending, of the one build that this line of shapes takes. */
-static const char *product_of(const char *target, const char *line, const char *ending)
+static const char *build_of(const char *op, const char *target, const char *line, const char *ending)
 {
     static int calls;
     const char *folder = temp_path("product_%d", calls++), *shapes = temp_path("shapes.txt");
     write_file(shapes, line, strlen(line));
-    succeeded(run_compiler(source_path("ops/matmul.c"), "--target", target, "--shapes", shapes, "--emit",
+    succeeded(run_compiler(source_path("ops/%s.c", op), "--target", target, "--shapes", shapes, "--emit",
                            "bin", "-o", folder));
     return first_match(test_format("%s/*%s", folder, ending));
+}
+
+static const char *product_of(const char *target, const char *line, const char *ending)
+{
+    return build_of("matmul", target, line, ending);
 }
 
 static const char *product_for(const char *target, const char *type, const char *ending)
@@ -110,15 +115,34 @@ Test(matrices, f32_never_becomes_tf32)
     cr_expect_null(strstr(ptx, "mma."));
 }
 
-/* Debian 12's SPIRV-Tools, which the compiler may have been built with, cannot check these. */
+/* Debian 12's SPIRV-Tools, which the compiler may have been built with, cannot check cooperative matrices. */
+static const char *valid_listing(const char *module)
+{
+    succeeded(run_program(source_path(".deps/vulkan/bin/spirv-val"), "--target-env", "vulkan1.2", module));
+    return succeeded(run_program(source_path(".deps/vulkan/bin/spirv-dis"), module)).out;
+}
+
 Test(matrices, vulkan_has_valid_cooperative_matrices)
 {
-    for (const char *const *type = (const char *[]){ "f16", "bf16", "s8", NULL }; *type; type++) {
-        const char *module = product_for("vulkan", *type, "_matrices_fast.spv");
-        succeeded(
-            run_program(source_path(".deps/vulkan/bin/spirv-val"), "--target-env", "vulkan1.2", module));
-        expect_all(succeeded(run_program(source_path(".deps/vulkan/bin/spirv-dis"), module)).out,
+    for (const char *const *type = (const char *[]){ "f16", "bf16", "s8", NULL }; *type; type++)
+        expect_all(valid_listing(product_for("vulkan", *type, "_matrices_fast.spv")),
                    (const char *[]){ "OpCooperativeMatrixLoadKHR", "OpCooperativeMatrixMulAddKHR", NULL });
+}
+
+/* A turn of `flash` has 32 products, and its loop stands twice. In the first, scores and weights stay in
+   registers, so its only barriers are those of the ring. */
+Test(matrices, on_vulkan_a_probe_chooses_a_loop_that_converts_fragments_in_registers)
+{
+    for (const char *const *type = (const char *[]){ "f16", "bf16", NULL }; *type; type++) {
+        const char *line = test_format("q=%1$s[1,8,512,128] k=%1$s[1,8,512,128] v=%1$s[1,8,512,128]", *type);
+        const char *listing = valid_listing(build_of("attention", "vulkan", line, "_matrices_fast.spv"));
+        cr_expect_eq(occurrences(listing, "OpGroupNonUniformAll"), 2);
+        cr_assert_eq(occurrences(listing, "OpCooperativeMatrixMulAdd"), 2 * 32);
+        const char *direct = strstr(listing, "DontUnroll"), *through_rooms = strstr(direct + 1, "DontUnroll");
+        direct = test_format("%.*s", (int)(through_rooms - direct), direct);
+        cr_expect_eq(occurrences(direct, "OpControlBarrier"), 2);
+        cr_expect_null(strstr(direct, "OpCooperativeMatrixStore"));
+        expect_contains(through_rooms, "OpCooperativeMatrixStore");
     }
 }
 
@@ -127,7 +151,7 @@ Test(matrices, on_vulkan_the_last_products_run_while_the_ring_is_filled)
 {
     const char *binary =
         product_of("vulkan", "a=f16[4096,4096] b=f16[256,4096] trans_b=1", "_matrices_fast.spv");
-    const char *listing = succeeded(run_program(source_path(".deps/vulkan/bin/spirv-dis"), binary)).out;
+    const char *listing = valid_listing(binary);
     const char *barrier = strstr(strstr(listing, "OpCooperativeMatrixMulAdd"), "OpControlBarrier");
     cr_expect_eq(occurrences(barrier, "OpCooperativeMatrixMulAdd"), 16);
 }

@@ -112,6 +112,24 @@ CASE(rescaled)
         }
 }
 
+/* A factor that a pipeline loads ahead stays through an inner loop. */
+CASE(held_from_a_ring)
+{
+    float sum[32][16];
+    tile_fill(sum, 0);
+    tile_pipeline(turn, t.seven - 4, 2)
+    {
+        kiln_f16 left[32][32];
+        tile_load(left, tile_view(f, 32, 32), turn * 8, 0, 0);
+        for (int inner = 0; inner < t.seven - 5; inner++) {
+            kiln_f16 right[32][16];
+            tile_load(right, tile_view(f, 64, 16), inner * 32, 0, 0);
+            tile_mma(sum, left, right);
+        }
+    }
+    tile_store(tile_view(g, 32, 16), 0, 0, sum);
+}
+
 /* Pipelines of no turn up to more than their stages, one after another. */
 CASE(trip_counts)
 {
@@ -237,4 +255,5 @@ KILN_VARIANTS(language, tiling, knobs, prepare) = {
     RUN(awkward_tiles, { 256 }),    RUN(chained, { 128 }),        RUN(trip_counts, { 64 }),
     RUN(dependences, { 128 }),      RUN(parity, { 64 }),          RUN(rescaled, { 16 }),
     RUN(fed_rounds, { 128, true }), RUN(half_fed, { 128, true }), RUN(fed_first, { 128, true }),
+    RUN(held_from_a_ring, { 64 }),
 };
