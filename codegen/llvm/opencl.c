@@ -123,13 +123,17 @@ static LLVMValueRef unpack_f16(llvm_lowering *l, LLVMValueRef word, int64_t half
     return builtin(l, "vload_half", "mPKDh", l->f32, LLVMConstInt(l->i64, (uint64_t)half, false), memory);
 }
 
+/* The first store is for PoCL 7.1. Unless it optimises, it takes a word that only calls write for the same in
+   all lanes. */
 static LLVMValueRef pack_f16(llvm_lowering *l, const LLVMValueRef *halves)
 {
+    LLVMBuilderRef b = l->builder;
     LLVMValueRef memory = LLVMBuildAlloca(l->prologue, l->i32, "");
+    LLVMBuildStore(b, LLVMBuildBitCast(b, LLVMBuildFAdd(b, halves[0], halves[1], ""), l->i32, ""), memory);
     for (unsigned i = 0; i < 2; i++)
         builtin(l, "vstore_half_rte", "fmPDh", llvm_type(l, IR_VOID), halves[i],
                 LLVMConstInt(l->i64, i, false), memory);
-    return LLVMBuildLoad2(l->builder, l->i32, memory, "");
+    return LLVMBuildLoad2(b, l->i32, memory, "");
 }
 
 /* The back end has no 128-bit integers, and no llvm.minimumnum or llvm.maximumnum. */
