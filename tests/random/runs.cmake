@@ -1,6 +1,6 @@
-# random-kernels takes two small files from codegen/, whose library would bring LLVM with it.
+# random-kernels takes three small files from codegen/, whose library would bring LLVM with it.
 kiln_sources(sources ${CMAKE_CURRENT_LIST_DIR})
-add_executable(random-kernels ${sources} ../codegen/support.c ../codegen/subprocess.c)
+add_executable(random-kernels ${sources} ../codegen/blob.c ../codegen/support.c ../codegen/subprocess.c)
 target_link_libraries(random-kernels PRIVATE kiln_test_support)
 add_dependencies(random-kernels kiln-compile lanes-compile)
 

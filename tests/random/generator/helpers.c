@@ -1,20 +1,18 @@
 /* Helpers, pointers and structs. Within a helper each array has one name, so ownership still holds. */
+#include "codegen/blob.h"
 #include "tests/random/generator/generator.h"
-
-#include <stdlib.h>
 
 /* A helper is written aside, and joins the others once those that it calls have. */
 typedef struct {
     scope scope;
     FILE *out;
-    char *text;
-    size_t bytes;
+    text_capture helper;
 } caller;
 
 static void enter_helper(generator *g, caller *from, const char *returns)
 {
     *from = (caller){ g->scope, g->out };
-    must_succeed(g->out = open_memstream(&from->text, &from->bytes));
+    g->out = capture_begin(&from->helper);
     g->scope = (scope){ .nesting = from->scope.nesting + 1,
                         .each_depth = from->scope.each_depth,
                         .turns = from->scope.turns,
@@ -24,9 +22,7 @@ static void enter_helper(generator *g, caller *from, const char *returns)
 
 static void leave_helper(generator *g, caller *from)
 {
-    must_succeed(!fclose(g->out));
-    fputs(from->text, g->helpers);
-    free(from->text);
+    fputs(capture_end(&from->helper, g->arena).data, g->helpers);
     g->out = from->out;
     g->scope = from->scope;
 }

@@ -1,8 +1,8 @@
 /* Which statement comes next; those about scalars; and the kernel around them. */
+#include "codegen/blob.h"
 #include "tests/random/generator/generator.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 void put_assignment(generator *g, const variable *v)
 {
@@ -210,18 +210,13 @@ static void put_body(generator *g)
 
 random_kernel generate_kernel(uint64_t seed, kiln_arena *arena)
 {
-    char *body, *helpers;
-    size_t body_bytes, helper_bytes;
-    generator g = { arena, seed, open_memstream(&body, &body_bytes), open_memstream(&helpers, &helper_bytes),
+    text_capture body, helpers;
+    generator g = { arena, seed, capture_begin(&body), capture_begin(&helpers),
                     .scope = { .turns = 1, .returns = "return;\n" } };
-    must_succeed(g.out && g.helpers);
     g.random = next_random(&g.random);
     choose_habits(&g);
     put_body(&g);
-    must_succeed(!fclose(g.out) && !fclose(g.helpers));
-    random_kernel kernel = { must_format(arena, "seed_%" PRIu64, seed),
-                             must_format(arena, "%s%s", helpers, body), g.lanes, g.extents[0] };
-    free(body);
-    free(helpers);
-    return kernel;
+    fputs(capture_end(&body, arena).data, g.helpers);
+    return (random_kernel){ must_format(arena, "seed_%" PRIu64, seed), capture_end(&helpers, arena).data,
+                            g.lanes, g.extents[0] };
 }
