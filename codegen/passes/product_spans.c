@@ -92,8 +92,7 @@ const ir_inst *span_of_factor(const ir_inst *mma)
     for (const ir_inst *around = mma->parent->owner; around; around = around->parent->owner)
         if (!changes(around, mma->source))
             span = around->op == IR_IF ? span : around;
-        else if (around->op == IR_FOR &&
-                 around->imm > 1) /* it may become a ring, which only an MMA can read */
-            return NULL;
+        else if (around->op == IR_FOR && around->imm > 1)
+            return NULL; /* it may become a ring, which only an MMA can read */
     return span;
 }

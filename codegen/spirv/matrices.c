@@ -95,8 +95,9 @@ static spv_id vote(writer *w, const ir_inst *inst, spv_id type)
               op(w, SpvOpGroupNonUniformAll, truth, scope, spv_operand(w, inst, 0)));
 }
 
-static void update(writer *w, const ir_inst *inst, spv_id sums)
+static void update_sums(writer *w, const ir_inst *inst)
 {
+    spv_id sums = matrix_type(w, inst->unit, USE_SUMS);
     spv_id place = fragment(w, inst->var, inst), before = op(w, SpvOpLoad, sums, place),
            first = spv_operand(w, inst, 0);
     spv_id after = inst->op == IR_MATRIX_SCALE
@@ -120,6 +121,10 @@ static spv_id access_shared(writer *w, const ir_inst *inst, spv_id type)
 
 spv_id spv_write_matrix(writer *w, const ir_inst *inst)
 {
+    if (inst->op == IR_MATRIX_MULTIPLY || inst->op == IR_MATRIX_SCALE) {
+        update_sums(w, inst);
+        return 0;
+    }
     const matrix_unit *unit = inst->unit;
     matrix_use use =
         inst->op == IR_MATRIX_LOAD && inst->imm & IR_SECOND_FACTOR ? USE_B : use_of(unit, inst->element);
@@ -133,7 +138,6 @@ spv_id spv_write_matrix(writer *w, const ir_inst *inst)
         return 0;
     case IR_MATRIX_WORD: return read_word(w, inst, element_type(w, unit, use));
     case IR_MATRIX_JOIN: return join_words(w, inst, type, element_type(w, unit, use));
-    case IR_MATRIX_VOTE: return vote(w, inst, type);
-    default: update(w, inst, type); return 0;
+    default: return vote(w, inst, type);
     }
 }

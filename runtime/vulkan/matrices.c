@@ -49,11 +49,12 @@ VkResult kiln_vk_query_matrices(const vk_api *vk, vk_physical *p)
 
 uint64_t kiln_vk_matrix_features(const vk_physical *p)
 {
-    uint64_t features = 0;
     bool has_model = p->features12.vulkanMemoryModel && p->features12.vulkanMemoryModelDeviceScope;
     bool can_vote = p->properties11.subgroupSupportedOperations & VK_SUBGROUP_FEATURE_VOTE_BIT;
-    for (size_t i = 0; p->matrices.cooperative && has_model && can_vote && i < sizeof wanted / sizeof *wanted;
-         i++) {
+    if (!p->matrices.cooperative || !has_model || !can_vote)
+        return 0;
+    uint64_t features = 0;
+    for (size_t i = 0; i < sizeof wanted / sizeof *wanted; i++) {
         bool has_type = wanted[i].factor == BF16  ? p->bf16.type && p->bf16.matrices
                         : wanted[i].factor == F16 ? p->features12.shaderFloat16
                                                   : p->features12.shaderInt8;
